@@ -143,7 +143,7 @@ impl OpenTable {
         let mut unsynced = state_files::write(
             &self.state_dir,
             workspace.name(),
-            &transaction.state_files,
+            transaction,
             &mut remembered.state_files,
         )?;
 
@@ -241,7 +241,8 @@ impl OpenTable {
 
     /// Deletes all that an attempt wrote. No entry names any of it.
     fn abandon(&mut self, proposal: &Proposal) {
-        if !proposal.transaction.state_files.is_empty() {
+        let transaction = &proposal.transaction;
+        if !transaction.state_files.is_empty() || !transaction.large_state_files.is_empty() {
             let is_own = |name: &str| state_files::written_by(name) == proposal.workspace.name();
             let deleted = state_files::delete(&self.state_dir, is_own);
             ignore(deleted, "a later writer will delete the state files");

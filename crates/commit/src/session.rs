@@ -1,10 +1,10 @@
 //! One run's hold on a table: all that callers can do with its log.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use keepone_base::{Error, Result, lock};
+use keepone_base::{Error, Result, Source, lock};
 use keepone_store::Location;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -29,6 +29,8 @@ pub struct Session {
     /// As of the last commit before this session.
     remembered: Remembered,
     cache: Location,
+    /// The folder of state files.
+    state_files: Location,
     role: Role,
 }
 
@@ -49,6 +51,7 @@ pub struct SessionHandle {
     /// The URL of the workspace. A reader has none.
     folder: Option<String>,
     cache: String,
+    state_files: String,
     next_commit: u64,
     remembered: Remembered,
     /// Whether it is worth calling [`Stager::retire`].
@@ -63,6 +66,7 @@ impl Session {
         Ok(Self {
             remembered: open.remembered(),
             cache: open.state_dir.cache(),
+            state_files: open.state_dir.state_files(),
             role: Role::Owner(Box::new(Mutex::new(open))),
         })
     }
@@ -116,6 +120,14 @@ impl Session {
         };
         let bytes = state_files::read(&open.state_dir, file, head.number).map_err(uncommitted)?;
         Ok(Some(bytes))
+    }
+
+    /// A state file as it was when this session began, to be read by ranges, in any process of the
+    /// run. Nothing checks its bytes, so it needs checksums of its own.
+    pub fn open_state_file(&self, name: &str) -> Result<Option<Arc<dyn Source>>> {
+        let file = self.remembered.state_files.get(name);
+        file.map(|file| state_files::open(&self.state_files, file))
+            .transpose()
     }
 
     /// The bytes of all that is kept for this table: log, retired files, state files and cache.
@@ -183,6 +195,7 @@ impl Session {
         Ok(SessionHandle {
             folder,
             cache: self.cache.to_string(),
+            state_files: self.state_files.to_string(),
             next_commit: open.head_number() + 1,
             remembered: self.remembered.clone(),
             keeps_retired: after_commit.keeps_retired(),
@@ -204,6 +217,7 @@ impl Session {
         Ok(Self {
             remembered: handle.remembered.clone(),
             cache: locate(&handle.cache)?,
+            state_files: locate(&handle.state_files)?,
             role: Role::Guest {
                 stager,
                 next_commit: handle.next_commit,

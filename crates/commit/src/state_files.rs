@@ -4,15 +4,23 @@
 //! It counts only while an entry names it, so commit, recovery and undo need no step for it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hasher;
+use std::sync::Arc;
 
-use keepone_base::{Error, Result};
+use keepone_base::{Error, Result, Source};
+use keepone_store::Location;
+use twox_hash::XxHash3_64;
 
 use crate::entry::StateFile;
 use crate::folders::{names_in, remove_file};
-use crate::names::token_of;
+use crate::names::{as_token, token_of};
 use crate::outcome::lost_to;
 use crate::requests;
 use crate::state_dir::StateDir;
+use crate::transaction::Transaction;
+
+/// A large state file passes through memory this many bytes at a time.
+const STEP: u64 = 8 << 20;
 
 /// New contents by name. `None` deletes the file.
 pub type StateFileChanges = BTreeMap<String, Option<Vec<u8>>>;
@@ -30,12 +38,12 @@ pub fn would_change(current: &BTreeMap<String, StateFile>, changes: &StateFileCh
 pub fn write(
     state_dir: &StateDir,
     commit_folder: &str,
-    changes: &StateFileChanges,
+    transaction: &Transaction,
     files: &mut BTreeMap<String, StateFile>,
 ) -> Result<BTreeSet<String>> {
     let folder = state_dir.state_files();
     let mut new_files = Vec::new();
-    for (name, bytes) in changes {
+    for (name, bytes) in &transaction.state_files {
         let Some(bytes) = bytes else {
             files.remove(name);
             continue;
@@ -47,7 +55,7 @@ pub fn write(
         new_files.push((folder.join(&file.held_as), bytes));
         files.insert(name.clone(), file);
     }
-    if new_files.is_empty() {
+    if new_files.is_empty() && transaction.large_state_files.is_empty() {
         return Ok(BTreeSet::new());
     }
 
@@ -56,9 +64,62 @@ pub fn write(
     requests::each(&*folder.store, &new_files, |(file, bytes)| {
         file.write_once(bytes)
     })?;
-    let mut unsynced = BTreeSet::from([folder.path, state_dir.folder.path.clone()]);
+    let mut unsynced = BTreeSet::from([folder.path.clone(), state_dir.folder.path.clone()]);
+    for (number, (name, source)) in (new_files.len()..).zip(&transaction.large_state_files) {
+        let held_as = format!("{commit_folder}.{number}");
+        let location = folder.join(&held_as);
+        let hash = write_large(&location, source.as_ref())?;
+        files.insert(name.clone(), StateFile { held_as, hash });
+        unsynced.insert(location.path);
+    }
     unsynced.extend(new_files.into_iter().map(|(file, _)| file.path));
     Ok(unsynced)
+}
+
+/// Gives the token of the bytes.
+fn write_large(location: &Location, source: &dyn Source) -> Result<String> {
+    let mut file = location.store.create(&location.path, None)?;
+    let token = read_through(source, |bytes| file.write(bytes))?;
+    file.finish()?;
+    Ok(token)
+}
+
+/// Shows `each` all bytes of `source`, and gives their token.
+fn read_through(source: &dyn Source, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<String> {
+    let mut hasher = XxHash3_64::new();
+    for start in (0..source.size()).step_by(STEP as usize) {
+        let bytes = source.read(start..source.size().min(start + STEP))?;
+        hasher.write(&bytes);
+        each(&bytes)?;
+    }
+    Ok(as_token(hasher.finish()))
+}
+
+/// A file in the `folder` of state files, to be read by ranges. Its reader checks what it reads.
+pub fn open(folder: &Location, file: &StateFile) -> Result<Arc<dyn Source>> {
+    let location = folder.join(&file.held_as);
+    match location.file()? {
+        Some(stat) => Ok(location.store.open(&location.path, &stat)),
+        None => Err(unusable(&location, "missing")),
+    }
+}
+
+/// Refuses a file that is not as it was written, without holding all of it in memory.
+pub fn verify(state_dir: &StateDir, file: &StateFile) -> Result<()> {
+    let folder = state_dir.state_files();
+    if read_through(open(&folder, file)?.as_ref(), |_| Ok(()))? == file.hash {
+        return Ok(());
+    }
+    Err(unusable(&folder.join(&file.held_as), "damaged"))
+}
+
+fn unusable(file: &Location, fault: &str) -> Error {
+    let message = format!(
+        "the state file {file} is {fault}; restore it from a backup, or move {} away to start \
+         afresh, without history, undo or remembered options",
+        file.parent().parent()
+    );
+    Error::refused(message).in_file(file)
 }
 
 /// The bytes of a file that is needed as of commit `head`.
@@ -71,12 +132,7 @@ pub fn read(state_dir: &StateDir, file: &StateFile, head: u64) -> Result<Vec<u8>
         None if state_dir.log().has(head + 1)? => return Err(lost_to(head + 1)),
         None => "missing",
     };
-    let message = format!(
-        "the state file {location} is {fault}; restore it from a backup, or move {} away to start \
-         afresh, without history, undo or remembered options",
-        state_dir.folder
-    );
-    Err(Error::refused(message).in_file(location))
+    Err(unusable(&location, fault))
 }
 
 /// The commit folder of the run that wrote a state file.

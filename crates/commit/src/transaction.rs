@@ -1,8 +1,10 @@
 //! What a caller asks one commit to do.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use keepone_base::Source;
 use serde_json::Value;
 
 use crate::entry::Remembered;
@@ -33,6 +35,8 @@ pub struct Transaction {
     /// The state files to write, by name. `None` deletes one, and those that are left out stay.
     /// A table that has any depends on its state.
     pub state_files: BTreeMap<String, Option<Vec<u8>>>,
+    /// More state files to write, which may not fit in memory.
+    pub large_state_files: BTreeMap<String, Arc<dyn Source>>,
     /// Whether the table's results depend on its properties. If so, it is refused without its
     /// state, and release 0.1.0 refuses it. `None` keeps the last answer, at first no.
     pub depends_on_state: Option<bool>,
@@ -75,6 +79,7 @@ impl Transaction {
         self.apply_settings(&mut after);
         after != *before
             || state_files::would_change(&before.state_files, &self.state_files)
+            || !self.large_state_files.is_empty()
             || !self.added.is_empty()
             || !self.replaced.is_empty()
             || !self.removed.is_empty()

@@ -176,7 +176,7 @@ impl OpenTable {
         // A state file that comes back must still be whole.
         for (name, file) in &restored.state_files {
             if now.state_files.get(name) != Some(file) {
-                state_files::read(&self.state_dir, file, self.head_number())?;
+                state_files::verify(&self.state_dir, file)?;
             }
         }
         Ok(restored)
