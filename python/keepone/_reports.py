@@ -55,6 +55,12 @@ class MergeReport(FileReport):
     index_advised: bool
     missing_deleted: int = field(default=0, kw_only=True)
     """Stored rows that `delete_missing` removed."""
+    stale: int = field(default=0, kw_only=True)
+    """Those of `unchanged` that lost to a stored row or a remembered delete."""
+    deletes_ignored: int = field(default=0, kw_only=True)
+    """Those of `unchanged` that are deletes, and removed nothing."""
+    rows_awaiting_values: int = field(default=0, kw_only=True)
+    """Rows of a feed that were written without a value, since the change that has it has not come."""
 
 
 @dataclass(frozen=True)

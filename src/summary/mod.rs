@@ -45,8 +45,12 @@ fn merge(report: &MergeReport, table: &Table, merge: &Merge) -> String {
         (rows.updated, "updated"),
         (rows.deleted, "deleted"),
         (
-            rows.unchanged,
-            "unchanged: stored already, beaten by a stored row, or deleting no row",
+            rows.unchanged - rows.stale,
+            "unchanged: stored already, or deleting no row",
+        ),
+        (
+            rows.stale,
+            "stale: beaten by a stored row or a remembered delete",
         ),
         (rows.superseded, "superseded by another row of the batch"),
         (rows.dropped, "dropped by --drop-when"),

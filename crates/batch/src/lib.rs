@@ -4,6 +4,7 @@
 //! Internal to keepone. Programs use `keepone-core`.
 
 mod bytes;
+mod change;
 mod columns;
 mod conform;
 mod detect;
@@ -26,6 +27,7 @@ use keepone_base::{Error, Place, Result};
 use keepone_format::Batches;
 use rayon::prelude::*;
 
+pub use change::{CHANGE_POSITION, Change, Feed};
 pub use conform::BadCell;
 pub use options::{BatchFormat, Declaration, Input, ReadOptions};
 

@@ -56,6 +56,7 @@ pub use arrow;
 #[doc(hidden)]
 pub use exec::cluster;
 pub use keepone_base::{Error, ErrorKind, Result};
+pub use keepone_batch::Feed;
 pub use keepone_format::panic_is_contained;
 pub use keepone_options::{
     Batch, BatchFormat, DateOrder, Dedupe, Delete, FolderStyle, Keep, Merge, MissingColumns,

@@ -18,7 +18,7 @@ use crate::table::Table;
 pub const PROPERTY: &str = "settings";
 
 /// The options that decide which rows are lost. Beside a pinned key, no writing command may change one.
-const RULE: [&str; 7] = [
+const RULE: [&str; 9] = [
     "key",
     "whole_row",
     "latest_by",
@@ -26,6 +26,8 @@ const RULE: [&str; 7] = [
     "keep",
     "null_keys",
     "delete_when",
+    "feed",
+    "scd2",
 ];
 
 pub struct Pinned {
@@ -78,6 +80,7 @@ impl Pinned {
     pub fn rule_to_try(&self, given: &Rule) -> Result<Rule> {
         let rule = self.settings.fill(given.clone(), &Rule::pinned())?;
         rule.require_key()?;
+        rule.require_consistent()?;
         Ok(rule)
     }
 
@@ -100,6 +103,7 @@ impl Pinned {
                 return Err(self.rule_refusal(table, given));
             }
         }
+        merge.rule.require_consistent()?;
         Ok(merge)
     }
 

@@ -52,6 +52,12 @@ pub struct RowFates {
     pub deleted: u64,
     /// Batch rows that won in the batch but changed nothing.
     pub unchanged: u64,
+    /// Those of `unchanged` that lost to a stored row or a remembered delete.
+    #[serde(default)]
+    pub stale: u64,
+    /// Those of `unchanged` that are deletes, and removed nothing.
+    #[serde(default)]
+    pub deletes_ignored: u64,
     /// Batch rows that lost to another batch row.
     pub superseded: u64,
     /// Batch rows that `drop_when` rejected.
@@ -73,6 +79,8 @@ impl RowFates {
         self.updated += other.updated;
         self.deleted += other.deleted;
         self.unchanged += other.unchanged;
+        self.stale += other.stale;
+        self.deletes_ignored += other.deletes_ignored;
         self.superseded += other.superseded;
         self.dropped += other.dropped;
         self.missing_deleted += other.missing_deleted;
@@ -98,6 +106,8 @@ pub struct MergeReport {
     /// What became of them.
     #[serde(flatten)]
     pub rows: RowFates,
+    /// Rows of a feed that were written without a value, since the change that has it has not come.
+    pub rows_awaiting_values: u64,
     /// Stored keys that were read to find the batch's.
     pub keys_scanned: u64,
     /// Whether a key index found them.

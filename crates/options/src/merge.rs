@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use keepone_batch::BatchFormat;
 use keepone_values::DateOrder;
 use serde::{Deserialize, Serialize};
@@ -5,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::Batch;
 use crate::declaration::{Command, Options, Section};
 use crate::rule::{Rule, WHICH_ROW_STAYS};
-use crate::syntax::{Byte, Choice, ColumnList, TEXT, TextAs, number};
+use crate::syntax::{Byte, Choice, ColumnList, PeriodOrForever, TEXT, TextAs, number};
 
 pub const SHAPING: Section = Section {
     heading: "Shaping the batch",
@@ -81,6 +83,13 @@ crate::options! {
         /// within `--partitions`.
         pub delete_missing: bool => STORED_ROWS.switch(),
 
+        /// Remember each delete for this long, as `30d` or `forever`, so that no late or repeated row
+        /// brings its key back.
+        pub remember_deletes: Option<Duration> => STORED_ROWS.flag("TIME", PeriodOrForever),
+
+        /// Of a feed that has several tables, take the records of this one.
+        pub feed_table: Option<String> => STORED_ROWS.flag("NAME", TEXT),
+
         /// Add a column before anything else, as `day = cast(ts as date)`; repeatable.
         pub derive: Vec<String> => SHAPING.flag("NAME = SQL", DERIVATION),
 
@@ -139,6 +148,26 @@ impl Merge {
     /// The default of `max_new_partitions`.
     pub const MAX_NEW_PARTITIONS: usize = 10_000;
 
+    /// The value of `remember_deletes` with which no delete is ever forgotten.
+    pub const FOREVER: Duration = Duration::MAX;
+
+    /// With the options that follow from the others.
+    #[doc(hidden)]
+    pub fn with_implied(mut self) -> Self {
+        const THIRTY_DAYS: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+        let is_feed = self.rule.feed_kind().is_some();
+        if is_feed {
+            self.remember_deletes.get_or_insert(THIRTY_DAYS);
+        }
+        // Where late rows count, it takes `keep` to know which row a value came from.
+        let late_rows_count = self.remember_deletes.is_some() || self.rule.end_column().is_some();
+        if self.missing_columns.is_none() && (is_feed || self.partial && late_rows_count) {
+            self.partial = false;
+            self.missing_columns = Some(MissingColumns::Keep);
+        }
+        self
+    }
+
     /// No option given, and no batch.
     #[doc(hidden)]
     pub fn blank() -> Self {
@@ -166,6 +195,8 @@ impl Merge {
             batches: batches.into_iter().map(Into::into).collect(),
             dedupe: false,
             delete_missing: false,
+            remember_deletes: None,
+            feed_table: None,
             derive: Vec::new(),
             drop_when: None,
             delete_when: None,

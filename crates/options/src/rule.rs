@@ -1,13 +1,15 @@
 //! Which rows are one row, and which of them stays.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use keepone_base::{Error, Result};
+use keepone_batch::{CHANGE_POSITION, Feed};
 use serde::{Deserialize, Serialize};
 
 use crate::declaration::{Command, Section};
 use crate::order_term::OrderTerm;
-use crate::syntax::{Choice, ColumnList};
+use crate::syntax::{Choice, ColumnList, TEXT};
 
 pub const WHICH_ROW_STAYS: Section = Section {
     heading: "Which row stays",
@@ -28,6 +30,16 @@ const NULL_KEYS: Choice<NullKeys> = Choice(&[
     ("equal", NullKeys::Equal),
     ("keep", NullKeys::Keep),
 ]);
+
+const FEEDS: Choice<Feed> = Choice(&[
+    ("debezium", Feed::Debezium),
+    ("dms", Feed::Dms),
+    ("wal2json", Feed::Wal2json),
+]);
+
+/// A feed's order. The cast has positions compare as plain bytes, whatever they look like.
+static BY_POSITION: LazyLock<[String; 1]> =
+    LazyLock::new(|| [format!("cast({CHANGE_POSITION} as string)")]);
 
 crate::options! {
     /// Which rows are one row, and which of them stays.
@@ -63,6 +75,13 @@ crate::options! {
 
         /// Rows whose key is all NULL stop the run (the default), share one key, or all stay.
         null_keys: Option<NullKeys> => WHICH_ROW_STAYS.flag("HOW", NULL_KEYS),
+
+        /// The batch is this tool's change feed. The latest change in the source's log stays.
+        feed: Option<Feed> => WHICH_ROW_STAYS.flag("TOOL", FEEDS),
+
+        /// Keep every version of a key. A version starts at its order value, and this column, which
+        /// keepone adds and fills, says when it ends.
+        scd2: Option<String> => WHICH_ROW_STAYS.flag("COLUMN", TEXT),
     }
 }
 
@@ -141,6 +160,19 @@ impl Rule {
         self.null_keys = Some(null_keys);
         self
     }
+
+    /// Batches are this tool's change feed, and the latest change in the source's log stays.
+    pub fn feed(mut self, feed: Feed) -> Self {
+        self.feed = Some(feed);
+        self
+    }
+
+    /// Keeps every version of a key. A version starts at its order value, and ends at the value
+    /// that keepone puts in `end_column`.
+    pub fn scd2(mut self, end_column: impl Into<String>) -> Self {
+        self.scd2 = Some(end_column.into());
+        self
+    }
 }
 
 /// What keepone's other crates ask of a rule.
@@ -169,9 +201,58 @@ impl Rule {
         self.whole_row
     }
 
+    pub fn feed_kind(&self) -> Option<Feed> {
+        self.feed
+    }
+
+    /// Under `--scd2`, the column that says when a version ends.
+    pub fn end_column(&self) -> Option<&str> {
+        self.scd2.as_deref()
+    }
+
+    /// Refuses a `--feed` or an `--scd2` that the rest of the rule contradicts.
+    pub fn require_consistent(&self) -> Result<()> {
+        let has_own_order = !self.latest_by.is_empty() || self.is_earliest();
+        let has_one_start = self.order_columns().len() == 1 && !self.is_earliest();
+        let contradiction = if self.feed.is_some() && has_own_order {
+            format!(
+                "--feed orders by the source's log position: leave {} out",
+                self.order_flag()
+            )
+        } else if self.feed.is_some() && self.whole_row {
+            "--feed needs --key, with the source's primary key".to_owned()
+        } else if self.scd2.is_some() && self.whole_row {
+            "--scd2 needs --key, to know which rows are versions of one".to_owned()
+        } else if self.scd2.is_some() && !has_one_start {
+            "--scd2 needs --latest-by with one column, which says when a version starts".to_owned()
+        } else if self.scd2.is_some() {
+            "this version cannot do --scd2".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::refused(contradiction))
+    }
+
+    /// The rule by which two stored rows are duplicates. Under `--scd2` they must also start together.
+    pub fn among_stored_rows(&self) -> Self {
+        if self.scd2.is_none() {
+            return self.clone();
+        }
+        let starts = self.order_columns().iter();
+        let starts = starts.map(|term| OrderTerm::parse(term).column);
+        Self {
+            key: Some(self.key.iter().flatten().cloned().chain(starts).collect()),
+            keep: self.keep,
+            null_keys: self.null_keys,
+            ..Self::default()
+        }
+    }
+
     /// The columns that choose the winner, as the user spelled them.
     pub fn order_columns(&self) -> &[String] {
-        if self.is_earliest() {
+        if self.feed.is_some() {
+            &*BY_POSITION
+        } else if self.is_earliest() {
             &self.earliest_by
         } else {
             &self.latest_by
@@ -214,14 +295,14 @@ impl Rule {
             && lower(&self.earliest_by) == lower(&other.earliest_by)
             && self.tie_break() == other.tie_break()
             && self.null_key_policy() == other.null_key_policy()
+            && self.feed == other.feed
+            && lower(self.scd2.as_slice()) == lower(other.scd2.as_slice())
     }
 
-    /// The key and order columns.
+    /// The key and order columns that the user named.
     pub fn named_columns(&self) -> Vec<String> {
-        let order = self
-            .order_columns()
-            .iter()
-            .map(|term| OrderTerm::parse(term).column);
+        let order = self.latest_by.iter().chain(&self.earliest_by);
+        let order = order.map(|term| OrderTerm::parse(term).column);
         self.key.iter().flatten().cloned().chain(order).collect()
     }
 }

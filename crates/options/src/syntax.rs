@@ -222,6 +222,30 @@ impl Syntax for Period {
     }
 }
 
+/// A [`Period`], or `forever`.
+#[derive(Clone, Copy)]
+pub struct PeriodOrForever;
+
+impl Syntax for PeriodOrForever {
+    type Value = Duration;
+
+    fn parse(self, text: &str) -> Result<Duration, String> {
+        if text == "forever" {
+            return Ok(Duration::MAX);
+        }
+        Period
+            .parse(text)
+            .map_err(|expected| expected + ", or forever")
+    }
+
+    fn print(self, period: &Duration) -> String {
+        if *period == Duration::MAX {
+            return "forever".to_owned();
+        }
+        Period.print(period)
+    }
+}
+
 /// A separator, as itself or as Hive's DDL and shells spell those that are hard to type.
 #[derive(Clone, Copy)]
 pub struct Byte;

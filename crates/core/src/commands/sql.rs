@@ -9,7 +9,7 @@ use keepone_catalog::CatalogTable;
 use keepone_commit::Access;
 use keepone_metastore::Address;
 use keepone_options::settings::Settings;
-use keepone_options::{Merge, TableFormat};
+use keepone_options::{Merge, Rule, TableFormat};
 use keepone_sqlgen::{Described, Script, Sql, TableName};
 use keepone_table::columns::position;
 use keepone_table::{Columns, Description, OpenTable, open_session};
@@ -25,6 +25,7 @@ impl Table {
     /// With a `schema`, and a `location` that is a name such as `sales.orders`, it reads nothing either.
     pub fn sql(&self, sql: &Sql) -> Result<Script> {
         let sql = &with_pinned_options(self, sql)?;
+        require_printable(&sql.rule)?;
         let table = describe_table(self, sql)?;
         let staging = match &sql.staging {
             Some(staging) => Some(describe_staging(self, staging, sql)?),
@@ -34,8 +35,20 @@ impl Table {
     }
 }
 
+fn require_printable(rule: &Rule) -> Result<()> {
+    let not_printed = Settings::given(rule, &Rule::pinned()).only(&["feed", "scd2"]);
+    if not_printed.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(format_args!(
+        "a script cannot do {}; use `keepone merge` or `keepone dedupe`",
+        not_printed.as_flags()
+    )))
+}
+
 /// Pinned options that a script has nothing for, and without which it would give other rows.
-const NOT_PRINTED: [&str; 6] = [
+const NOT_PRINTED: [&str; 7] = [
+    "remember_deletes",
     "delete_missing",
     "add_columns",
     "widen",

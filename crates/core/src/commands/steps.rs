@@ -121,6 +121,7 @@ impl Chosen {
         MergeReport {
             batch_rows: size.rows,
             rows,
+            rows_awaiting_values: counts.resolved.remarks.rows_awaiting_values,
             keys_scanned,
             index_used: self.index_used,
             index_advised: is_long_scan && !has_index && index_would_help,

@@ -34,7 +34,7 @@ impl<'a> MergeRequest<'a> {
         pinned: &Pinned,
         files: &'a BatchFiles,
     ) -> Result<Self> {
-        let mut options = pinned.merge(table, given)?;
+        let mut options = pinned.merge(table, given)?.with_implied();
         // A pinned format is about files, and a program's rows are none.
         if files.has_arrow_data() {
             options.batch_format = given.batch_format;
@@ -129,6 +129,20 @@ impl<'a> MergeRequest<'a> {
 
 /// Refuses options that contradict each other.
 pub fn check_options(merge: &Merge) -> Result<()> {
+    merge.rule.require_consistent()?;
+    if merge.feed_table.is_some() && merge.rule.feed_kind().is_none() {
+        return Err(Error::refused("--feed-table needs --feed"));
+    }
+    if merge.remember_deletes.is_some() && merge.rule.order_columns().is_empty() {
+        return Err(Error::refused(
+            "--remember-deletes needs --latest-by or --earliest-by, to tell a late row from a new one",
+        ));
+    }
+    if merge.rule.feed_kind().is_some() && merge.delete_missing {
+        return Err(Error::refused(
+            "a feed is no full export, so --delete-missing would delete every key that did not change; leave it out",
+        ));
+    }
     if merge.partial && merge.missing_columns.is_some() {
         return Err(Error::refused(
             "give --partial or --missing-columns, not both",

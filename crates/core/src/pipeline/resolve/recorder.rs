@@ -18,6 +18,13 @@ use crate::report::RowFates;
 pub struct Resolved {
     pub fates: RowFates,
     pub duplicates: DuplicateTally,
+    pub remarks: Remarks,
+}
+
+/// What a run warns of.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Remarks {
+    pub rows_awaiting_values: u64,
 }
 
 impl Resolved {
@@ -196,7 +203,12 @@ impl Recorder<'_> {
             Fate::Inserted => self.fates.inserted += 1,
             Fate::Updated => self.fates.updated += 1,
             Fate::Deleted => self.fates.deleted += 1,
-            Fate::Stale | Fate::NothingToDelete => self.fates.unchanged += 1,
+            Fate::Stale | Fate::NothingToDelete => {
+                let is_delete = group.batch.is_some_and(|row| row.side == Side::Delete);
+                self.fates.unchanged += 1;
+                self.fates.stale += u64::from(fate == Fate::Stale);
+                self.fates.deletes_ignored += u64::from(is_delete);
+            }
             Fate::DeletedAsMissing => self.fates.missing_deleted += group.stored_rows,
             Fate::NotInBatch => {}
         }
