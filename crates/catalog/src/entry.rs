@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use keepone_base::{Error, Result};
 use keepone_metastore::{Address, Client, Column, Partition, Table};
+use keepone_options::BucketLayout;
 use keepone_runtime::Storage;
 use keepone_store::Location;
 use keepone_values::same_name;
 
 use crate::serde_settings::FileSettings;
-use crate::{folder_name, refusals, spark_schema};
+use crate::{buckets, folder_name, refusals, spark_schema};
 
 pub struct CatalogTable {
     pub address: Address,
@@ -46,7 +47,7 @@ impl CatalogTable {
     pub fn find_changeable(storage: &Storage, text: &str) -> Result<Option<Self>> {
         let found = Self::find(storage, text)?;
         if let Some(found) = &found {
-            refusals::require_unbucketed(&found.address, &found.table.definition)?;
+            refusals::require_unskewed(&found.address, &found.table.definition)?;
         }
         Ok(found)
     }
@@ -81,6 +82,11 @@ impl CatalogTable {
     pub fn file_settings(&self) -> Result<FileSettings> {
         FileSettings::of(&self.table, &self.table.definition)
             .map_err(|error| error.at(&self.address))
+    }
+
+    /// `None` for a table without buckets.
+    pub fn buckets(&self) -> Result<Option<BucketLayout>> {
+        buckets::layout(&self.table.definition).map_err(|error| error.at(&self.address))
     }
 
     /// Whether Spark reads the table by its own code and schema (`USING parquet`), not by a serde.

@@ -2,6 +2,7 @@
 //!
 //! Internal to keepone. Programs use `keepone-core`.
 
+mod buckets;
 mod columns;
 mod entry;
 pub mod folder_name;

@@ -66,18 +66,12 @@ pub fn require_plain(address: &Address, table: &Table) -> Result<()> {
     )))
 }
 
-/// Refuses a table or a partition in which a row's file depends on its values.
-pub fn require_unbucketed(name: impl Display, definition: &Definition) -> Result<()> {
-    let kind = if definition.is_bucketed()
-        || definition.parameters().contains_key(spark_schema::BUCKETS)
-    {
-        "bucketed"
-    } else if definition.has_skew_folders() {
-        "skewed and stored as directories"
-    } else {
+/// Refuses a table or a partition in which a row's folder depends on a data column.
+pub fn require_unskewed(name: impl Display, definition: &Definition) -> Result<()> {
+    if !definition.has_skew_folders() {
         return Ok(());
-    };
+    }
     Err(Error::refused(format_args!(
-        "{name} is {kind}, and queries would miss a row in the wrong file; use its own engine"
+        "{name} is skewed and stored as directories, and queries would miss a row in the wrong file; use its own engine"
     )))
 }

@@ -8,7 +8,7 @@ use keepone_metastore::{Client, Partition};
 use keepone_store::path;
 
 use crate::entry::CatalogTable;
-use crate::refusals;
+use crate::{buckets, refusals};
 
 /// What the metastore's database holds.
 const LONGEST_NAME: usize = 767;
@@ -90,7 +90,8 @@ impl Registry {
                 "{described} was dropped during this run"
             )));
         };
-        refusals::require_unbucketed(&described, &partition.definition)?;
+        refusals::require_unskewed(&described, &partition.definition)?;
+        buckets::require_like_table(&described, &table.table.definition, &partition.definition)?;
         table.require_like_table(partition)?;
         let holds_table = |folder: &str| {
             folder == table.root.path

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use crate::types;
 
-pub const BUCKETS: &str = "spark.sql.sources.schema.numBuckets";
 const SCHEMA: &str = "spark.sql.sources.schema";
 const PARTS: &str = "spark.sql.sources.schema.numParts";
 const PART: &str = "spark.sql.sources.schema.part.";

@@ -34,6 +34,8 @@ mod storage {
     pub const INPUT_FORMAT: i16 = 3;
     pub const BUCKETS: i16 = 6;
     pub const SERDE: i16 = 7;
+    pub const BUCKET_COLUMNS: i16 = 8;
+    pub const SORT_COLUMNS: i16 = 9;
     pub const SKEW_FOLDERS: i16 = 12;
 }
 
@@ -45,6 +47,11 @@ mod serde {
 mod column {
     pub const NAME: i16 = 1;
     pub const TYPE: i16 = 2;
+}
+
+mod order {
+    pub const COLUMN: i16 = 1;
+    pub const ASCENDING: i16 = 2;
 }
 
 pub type Parameters = BTreeMap<String, String>;
@@ -96,8 +103,28 @@ impl Definition {
         parameters(self.storage().record(storage::SERDE).get(serde::PARAMETERS))
     }
 
-    pub fn is_bucketed(&self) -> bool {
-        matches!(self.storage().get(storage::BUCKETS), Some(Value::I32(1..)))
+    /// `None` without buckets, for which writers store 0 or -1.
+    pub fn bucket_count(&self) -> Option<u32> {
+        match self.storage().get(storage::BUCKETS) {
+            Some(&Value::I32(count @ 1..)) => Some(count.unsigned_abs()),
+            _ => None,
+        }
+    }
+
+    /// `CLUSTERED BY`.
+    pub fn bucket_columns(&self) -> Vec<String> {
+        let names = self.storage().list(storage::BUCKET_COLUMNS).iter();
+        names.filter_map(Value::text).map(str::to_owned).collect()
+    }
+
+    /// `SORTED BY`: each column's name, and whether it is descending.
+    pub fn sort_columns(&self) -> Vec<(String, bool)> {
+        let term = |record: &Record| {
+            let is_descending = record.get(order::ASCENDING) == Some(&Value::I32(0));
+            (record.text(order::COLUMN).to_owned(), is_descending)
+        };
+        let terms = self.storage().list(storage::SORT_COLUMNS).iter();
+        terms.filter_map(Value::record).map(term).collect()
     }
 
     /// `SKEWED BY ... STORED AS DIRECTORIES`.

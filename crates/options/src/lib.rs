@@ -7,6 +7,7 @@
 
 mod arrow_rows;
 mod batch;
+mod buckets;
 pub mod declaration;
 mod dedupe;
 mod delete;
@@ -22,6 +23,7 @@ pub mod syntax;
 mod table_format;
 
 pub use batch::{Batch, BatchSource};
+pub use buckets::{BucketLayout, Bucketing, SortColumn};
 pub use dedupe::Dedupe;
 pub use delete::Delete;
 pub use keepone_batch::BatchFormat;

@@ -167,6 +167,12 @@ fn catalog_entry(
             entry.address
         )));
     }
+    if entry.buckets()?.is_some() {
+        return Err(Error::refused(format_args!(
+            "{} is bucketed, and queries would miss a row in the wrong file; use its own engine",
+            entry.address
+        )));
+    }
     declared::require_undescribed(options)?;
     Ok(Some(Arc::new(entry)))
 }
