@@ -16,7 +16,7 @@ pub struct CatalogTable {
     pub address: Address,
     pub root: Location,
     pub(super) table: Table,
-    storage: Storage,
+    pub(super) storage: Storage,
 }
 
 impl CatalogTable {
@@ -25,10 +25,10 @@ impl CatalogTable {
         let Some(address) = Address::parse(text)? else {
             return Ok(None);
         };
-        let Some(table) = Client::connect(&address)?.table()? else {
+        let Some(table) = Client::new(&address, storage.options()?)?.table()? else {
             return Err(Error::refused(format_args!(
-                "the metastore at {} has no table {}.{}; check the name, or declare it first with CREATE TABLE",
-                address.server, address.database, address.table
+                "the metastore has no table {}.{}; check the name, or declare it first with CREATE TABLE",
+                address.database, address.table
             )));
         };
         refusals::require_plain(&address, &table)?;
@@ -197,7 +197,7 @@ impl CatalogTable {
         if self.table.partition_columns().is_empty() {
             return Ok(vec![(self.root.clone(), Vec::new())]);
         }
-        let mut client = Client::connect(&self.address)?;
+        let mut client = Client::new(&self.address, self.storage.options()?)?;
         let names = client.partition_names()?;
         let mut partitions = Vec::from_iter(self.partitions(&mut client, &names)?);
         partitions.sort_by(|a, b| a.0.cmp(&b.0));

@@ -93,7 +93,7 @@ impl CatalogHook {
             logged.server = given.server.clone();
         }
         for address in logged.iter().chain(&self.address) {
-            let mut client = Client::connect(address)?;
+            let mut client = Client::new(address, self.storage.options()?)?;
             let found = CatalogTable::fetch_at(&self.storage, address, &self.root, &mut client)?;
             if let Some(table) = found {
                 return Ok(Some((table, client)));

@@ -46,7 +46,7 @@ pub fn plan(
         steps.partitions = partition_steps(registry, touched, emptied)?;
     }
 
-    let mut client = Client::connect(&table.address)?;
+    let mut client = Client::new(&table.address, table.storage.options()?)?;
     require_unchanged(table, &steps, &mut client)?;
     require_allowed_types(table, &steps, &mut client)?;
     require_allowed_values(table, &steps, &mut client)?;

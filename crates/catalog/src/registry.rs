@@ -33,7 +33,7 @@ impl Registry {
         if table.table.partition_columns().is_empty() {
             return Ok(None);
         }
-        let mut names = Client::connect(&table.address)?.partition_names()?;
+        let mut names = Client::new(&table.address, table.storage.options()?)?.partition_names()?;
         names.sort_unstable();
         Ok(Some(Self {
             table: table.clone(),
@@ -71,10 +71,10 @@ impl Registry {
             .map(str::to_owned)
             .collect();
         if !missing.is_empty() {
-            known.extend(
-                self.table
-                    .partitions(&mut Client::connect(&self.table.address)?, &missing)?,
-            );
+            known.extend(self.table.partitions(
+                &mut Client::new(&self.table.address, self.table.storage.options()?)?,
+                &missing,
+            )?);
         }
         Ok(())
     }

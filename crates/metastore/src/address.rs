@@ -5,11 +5,11 @@ use keepone_base::{Error, Result};
 const SCHEME: &str = "hive://";
 const USUAL_PORT: u16 = 9083;
 
-/// `hive://HOST:PORT/db.table`.
+/// `hive://HOST:PORT/db.table`, or `hive:///db.table`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {
-    /// `HOST:PORT`.
-    pub server: String,
+    /// `HOST:PORT`. `None` stands for the servers that `hive-site.xml` lists.
+    pub server: Option<String>,
     pub database: String,
     pub table: String,
 }
@@ -30,18 +30,14 @@ impl Address {
             .split_once('/')
             .filter(|_| !rest.contains('@'))
             .ok_or_else(malformed)?;
-        let (host, port) = match authority
-            .rsplit_once(':')
-            .filter(|_| !authority.ends_with(']'))
-        {
-            Some((host, port)) => (host, port.parse().map_err(|_| malformed())?),
-            None => (authority, USUAL_PORT),
+        let server = match authority {
+            "" => None,
+            _ => Some(parse_server(authority).ok_or_else(malformed)?),
         };
         let (database, table) = name.split_once('.').unwrap_or(("default", name));
-        if [host, database, table].contains(&"") || table.contains('.') {
+        if [database, table].contains(&"") || table.contains('.') {
             return Err(malformed());
         }
-        let server = format!("{host}:{port}");
         Ok(Some(Self {
             server,
             database: database.to_lowercase(),
@@ -50,12 +46,23 @@ impl Address {
     }
 }
 
+/// `HOST:PORT`, from that or from `HOST`.
+pub fn parse_server(authority: &str) -> Option<String> {
+    let (host, port) = match authority.rsplit_once(':') {
+        Some((host, port)) if !authority.ends_with(']') => (host, port.parse().ok()?),
+        _ => (authority, USUAL_PORT),
+    };
+    (!host.is_empty()).then(|| format!("{host}:{port}"))
+}
+
 impl Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             formatter,
             "{SCHEME}{}/{}.{}",
-            self.server, self.database, self.table
+            self.server.as_deref().unwrap_or_default(),
+            self.database,
+            self.table
         )
     }
 }

@@ -1,9 +1,13 @@
 //! The few calls that every metastore from 2.3 to 4 has.
 
+use std::collections::BTreeMap;
+
 use keepone_base::{Error, Result};
 
-use crate::connection::{Connection, Reply};
+use crate::connection::Reply;
+use crate::failover::Failover;
 use crate::record::{Record, Value};
+use crate::settings::Settings;
 use crate::{Address, Partition, Table};
 
 /// Hive's own batch size, which servers are tuned for.
@@ -15,26 +19,17 @@ const CHECKS_TYPE_CHANGES: &str = "hive.metastore.disallow.incompatible.col.type
 /// One connection, for calls about one table. Servers drop idle connections, so it is not kept for long.
 pub struct Client {
     address: Address,
-    connection: Connection,
+    connection: Failover,
 }
 
 impl Client {
-    /// Like Hive's client, it names its user, so that the server acts with that user's rights.
-    pub fn connect(address: &Address) -> Result<Self> {
-        let mut client = Self {
+    /// `options` are the command's storage options, which override `hive-site.xml`.
+    pub fn new(address: &Address, options: &BTreeMap<String, String>) -> Result<Self> {
+        let settings = Settings::gather(address.server.as_deref(), options)?;
+        Ok(Self {
             address: address.clone(),
-            connection: Connection::open(&address.server)?,
-        };
-        if let Some(user) = ["HADOOP_USER_NAME", "USER"]
-            .iter()
-            .find_map(|name| std::env::var(name).ok())
-        {
-            client.call(
-                "set_ugi",
-                Record::of([user.as_str().into(), Value::texts(&[])]),
-            )?;
-        }
-        Ok(client)
+            connection: Failover::new(settings),
+        })
     }
 
     /// `None` if there is no such table.
@@ -43,7 +38,7 @@ impl Client {
         const NO_SUCH_OBJECT: i16 = 2;
         match self
             .connection
-            .call(METHOD, Record::of([Value::Record(self.about_table([]))]))?
+            .call(METHOD, &Record::of([Value::Record(self.about_table([]))]))?
         {
             Reply::Returned(Some(Value::Record(result)))
                 if !result.record(1).text(1).is_empty() =>
@@ -80,8 +75,12 @@ impl Client {
     /// older server goes by its settings alone.
     pub fn allow_any_type_change(&mut self) -> Result<bool> {
         let setting = Record::of([CHECKS_TYPE_CHANGES.into(), "false".into()]);
-        match self.connection.call("setMetaConf", setting)? {
-            Reply::Returned(_) => return Ok(true),
+        match self.connection.call("setMetaConf", &setting)? {
+            Reply::Returned(_) => {
+                self.connection
+                    .repeat_on_reconnecting("setMetaConf", setting);
+                return Ok(true);
+            }
             Reply::Threw { message, .. } => {
                 tracing::debug!(message, "the metastore keeps its own check of types");
             }
@@ -97,7 +96,7 @@ impl Client {
         const METHOD: &str = "partition_name_has_valid_characters";
         let gives_reason = Value::Bool(true);
         let arguments = Record::of([Value::texts(values), gives_reason]);
-        match self.connection.call(METHOD, arguments)? {
+        match self.connection.call(METHOD, &arguments)? {
             Reply::Returned(_) => Ok(None),
             Reply::Threw { message, .. } => Ok(Some(message)),
         }
@@ -159,7 +158,7 @@ impl Client {
         let delete_data = Value::Bool(false);
         match self.connection.call(
             METHOD,
-            self.about_table([Value::texts(values), delete_data]),
+            &self.about_table([Value::texts(values), delete_data]),
         )? {
             Reply::Returned(_)
             | Reply::Threw {
@@ -182,7 +181,7 @@ impl Client {
     }
 
     fn call(&mut self, method: &str, arguments: Record) -> Result<Option<Value>> {
-        match self.connection.call(method, arguments)? {
+        match self.connection.call(method, &arguments)? {
             Reply::Returned(value) => Ok(value),
             Reply::Threw { message, .. } => Err(self.connection.failed(method, message)),
         }

@@ -1,4 +1,4 @@
-//! Calls over unframed binary Thrift, and what it means when something else answers.
+//! Calls to one server over binary Thrift, and what it means when something else answers.
 
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -12,21 +12,29 @@ use thrift::protocol::{
 };
 
 use crate::record::{Record, Value};
+use crate::sasl;
+use crate::settings::Settings;
 
+/// Also for each step of TLS and of a login.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// As long as Hive's own client waits.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
 
+// How a reply begins.
 const THRIFT_MESSAGE: u8 = 0x80;
-/// How a SASL login starts: a status, and the name of a mechanism, here one that no server offers.
-const SASL_START: &[u8] = b"\x01\0\0\0\x04NONE";
-/// The statuses with which SASL turns a client down.
-const SASL_REFUSALS: [u8; 2] = [3, 4];
+const TLS_ALERT: u8 = 0x15;
+
+/// A socket, or TLS or SASL over another stream.
+pub trait Stream: Read + Write {}
+
+impl<T: Read + Write> Stream for T {}
 
 pub struct Connection {
     server: String,
-    stream: BufReader<TcpStream>,
+    stream: BufReader<Box<dyn Stream>>,
     calls: i32,
+    /// What to do if the server demands a login. `None` once there was one.
+    login_advice: Option<String>,
 }
 
 pub enum Reply {
@@ -37,24 +45,42 @@ pub enum Reply {
 }
 
 impl Connection {
-    pub fn open(server: &str) -> Result<Self> {
-        let stream = connect(server).map_err(|cause| {
+    pub fn open(server: &str, settings: &Settings) -> Result<Self> {
+        let unreachable = |cause: io::Error| {
             Error::storage(format_args!(
                 "cannot reach the metastore at {server}: {cause}"
             ))
             .caused_by(cause)
-        })?;
+        };
+        let unusable = |error: Error| error.at(format_args!("the metastore at {server}"));
+        let socket = connect(server).map_err(unreachable)?;
+        let peer = socket.peer_addr().map_err(unreachable)?.ip();
+        let host = server.rsplit_once(':').map_or(server, |(host, _)| host);
+        let host = host.trim_matches(['[', ']']);
+
+        let plain = socket.try_clone().map_err(unreachable)?;
+        let mut stream: Box<dyn Stream> = match &settings.tls {
+            Some(trust) => Box::new(trust.secure(plain, host).map_err(unusable)?),
+            None => Box::new(plain),
+        };
+        if let Some(kerberos) = &settings.kerberos {
+            stream = Box::new(kerberos.log_in(stream, host, peer).map_err(unusable)?);
+        }
+        socket
+            .set_read_timeout(Some(REPLY_TIMEOUT))
+            .map_err(unreachable)?;
         Ok(Self {
             server: server.to_owned(),
             stream: BufReader::new(stream),
             calls: 0,
+            login_advice: settings.kerberos.is_none().then(|| settings.advice.clone()),
         })
     }
 
-    pub fn call(&mut self, method: &str, arguments: Record) -> Result<Reply> {
+    pub fn call(&mut self, method: &str, arguments: &Record) -> Result<Reply> {
         self.calls += 1;
         tracing::debug!(server = self.server, method, "calling the metastore");
-        self.send(method, &arguments)
+        self.send(method, arguments)
             .map_err(|cause| self.failed(method, explain(cause)))?;
         self.require_thrift(method)?;
         let (head, result) = self
@@ -82,14 +108,8 @@ impl Connection {
         }
     }
 
-    pub fn failed(&self, method: &str, cause: impl Display) -> Error {
-        let cause = cause.to_string();
-        // Some come with a Java stack trace.
-        let cause = cause.lines().next().unwrap_or_default();
-        Error::storage(format_args!(
-            "the metastore at {} failed in {method}: {cause}",
-            self.server
-        ))
+    fn failed(&self, method: &str, cause: impl Display) -> Error {
+        failed(&self.server, method, cause)
     }
 
     fn send(&mut self, method: &str, arguments: &Record) -> thrift::Result<()> {
@@ -102,7 +122,9 @@ impl Connection {
         ))?;
         arguments.write(&mut output)?;
         output.write_message_end()?;
-        Ok(self.stream.get_mut().write_all(&message)?)
+        let stream = self.stream.get_mut();
+        stream.write_all(&message)?;
+        Ok(stream.flush()?)
     }
 
     fn receive(&mut self) -> thrift::Result<(TMessageIdentifier, Record)> {
@@ -112,27 +134,32 @@ impl Connection {
     }
 
     fn require_thrift(&mut self, method: &str) -> Result<()> {
+        use io::ErrorKind::{ConnectionReset, UnexpectedEof};
         let first = match self.stream.fill_buf().map(|bytes| bytes.first().copied()) {
-            Err(cause) if cause.kind() == io::ErrorKind::ConnectionReset => None,
+            Err(cause) if matches!(cause.kind(), ConnectionReset | UnexpectedEof) => None,
             outcome => outcome.map_err(|cause| self.failed(method, cause))?,
         };
-        match first {
-            Some(THRIFT_MESSAGE) => return Ok(()),
-            _ if self.calls > 1 => return Err(self.failed(method, "it sent no reply")),
-            _ => {}
+        if first == Some(THRIFT_MESSAGE) {
+            return Ok(());
         }
+        let Some(advice) = self.login_advice.as_ref().filter(|_| self.calls == 1) else {
+            return Err(self.failed(method, "it sent no reply"));
+        };
         let server = &self.server;
         // With newer Thrift, a server that wants SASL hangs up on anything else without a word.
         match first.or_else(|| {
             answer_to_sasl(server)
                 .ok()
-                .filter(|status| SASL_REFUSALS.contains(status))
+                .filter(|status| sasl::REFUSALS.contains(status))
         }) {
             None => Err(self.failed(method, "it hung up without a reply")),
-            Some(status) if SASL_REFUSALS.contains(&status) => Err(Error::refused(format_args!(
-                "the server at {server} demands Kerberos or another SASL login, which keepone cannot give a metastore; \
-                 unless the table is bucketed or uses OpenCSVSerde, name its folder instead, \
-                 and register the partitions that the report lists"
+            Some(status) if sasl::REFUSALS.contains(&status) => Err(Error::refused(format_args!(
+                "the server at {server} demands Kerberos or another SASL login; {advice}, \
+                 or give --storage-option hive.metastore.kerberos.principal=hive/_HOST@REALM"
+            ))),
+            Some(TLS_ALERT) => Err(Error::refused(format_args!(
+                "the server at {server} demands TLS; {advice}, \
+                 or give --storage-option hive.metastore.use.SSL=true"
             ))),
             Some(_) => Err(Error::refused(format_args!(
                 "the server at {server} does not answer as a Hive Metastore does over plain Thrift; \
@@ -142,10 +169,21 @@ impl Connection {
     }
 }
 
+/// The error for a call that a server did not carry out.
+pub fn failed(server: &str, method: &str, cause: impl Display) -> Error {
+    let cause = cause.to_string();
+    // Some come with a Java stack trace.
+    let cause = cause.lines().next().unwrap_or_default();
+    Error::storage(format_args!(
+        "the metastore at {server} failed in {method}: {cause}"
+    ))
+}
+
+/// The status with which a server answers a login by a mechanism that none offers.
 fn answer_to_sasl(server: &str) -> io::Result<u8> {
-    let (mut stream, mut status) = (connect(server)?, [0]);
-    stream.set_read_timeout(Some(CONNECT_TIMEOUT))?;
-    stream.write_all(SASL_START)?;
+    let mut stream = connect(server)?;
+    stream.write_all(&sasl::message(sasl::START, b"NONE"))?;
+    let mut status = [0];
     stream.read_exact(&mut status).map(|()| status[0])
 }
 
@@ -156,7 +194,7 @@ fn connect(server: &str) -> io::Result<TcpStream> {
     }
     let stream = outcome?;
     stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(REPLY_TIMEOUT))?;
+    stream.set_read_timeout(Some(CONNECT_TIMEOUT))?;
     stream.set_write_timeout(Some(REPLY_TIMEOUT))?;
     Ok(stream)
 }

@@ -8,8 +8,13 @@
 mod address;
 mod client;
 mod connection;
+mod failover;
 mod objects;
 mod record;
+mod sasl;
+mod settings;
+mod site;
+mod tls;
 
 pub use address::Address;
 pub use client::Client;

@@ -7,6 +7,7 @@
 mod address;
 #[cfg(feature = "cloud")]
 mod cloud;
+mod glue;
 #[cfg(feature = "hdfs")]
 mod hdfs;
 mod meter;
@@ -23,6 +24,7 @@ use keepone_base::{Result, lock};
 use keepone_store::{Location, Store};
 
 use address::{Address, Service};
+pub use glue::{GlueFault, GlueService};
 pub use meter::Meter;
 use options::Options;
 
@@ -31,6 +33,8 @@ pub struct Remotes {
     options: Options,
     meter: Arc<Meter>,
     by_origin: Mutex<HashMap<String, Arc<dyn Store>>>,
+    /// By the region that a URL names.
+    glue: Mutex<HashMap<Option<String>, Arc<dyn GlueService>>>,
 }
 
 impl Remotes {
@@ -39,6 +43,7 @@ impl Remotes {
             options: Options(options),
             meter: Arc::default(),
             by_origin: Mutex::default(),
+            glue: Mutex::default(),
         }
     }
 
@@ -58,12 +63,40 @@ impl Remotes {
         }))
     }
 
+    /// Glue in this region, or in that of the settings.
+    pub fn glue(&self, region: Option<&str>) -> Result<Arc<dyn GlueService>> {
+        let mut known = lock(&self.glue);
+        let key = region.map(str::to_owned);
+        if !known.contains_key(&key) {
+            known.insert(key.clone(), self.connect_to_glue(region)?);
+        }
+        Ok(known[&key].clone())
+    }
+
+    /// The storage options, once it is sure that each name is known.
+    pub fn options(&self) -> Result<&BTreeMap<String, String>> {
+        self.options.check_names()?;
+        Ok(&self.options.0)
+    }
+
     pub fn are_in_use(&self) -> bool {
         !lock(&self.by_origin).is_empty()
     }
 
     pub fn meter(&self) -> &Meter {
         &self.meter
+    }
+
+    #[cfg(feature = "cloud")]
+    fn connect_to_glue(&self, region: Option<&str>) -> Result<Arc<dyn GlueService>> {
+        cloud::glue::connect(region, &self.options)
+    }
+
+    #[cfg(not(feature = "cloud"))]
+    fn connect_to_glue(&self, _region: Option<&str>) -> Result<Arc<dyn GlueService>> {
+        Err(keepone_base::Error::refused(
+            "this build of keepone cannot reach Glue; build it with the feature 'cloud'",
+        ))
     }
 
     fn connect(&self, address: &Address) -> Result<Arc<dyn Store>> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use keepone_base::{Error, Result};
+use keepone_kerberos::Identity;
 
 pub struct Options(pub BTreeMap<String, String>);
 
@@ -20,13 +21,19 @@ impl Options {
 
     /// A misspelled name must not leave a client with other credentials or another endpoint than was meant.
     pub fn check_names(&self) -> Result<()> {
-        self.0.keys().find(|name| !is_hadoops(name) && !is_a_clouds(name)).map_or(Ok(()), |name| {
+        self.0.keys().find(|name| !is_known(name)).map_or(Ok(()), |name| {
             Err(Error::refused(format_args!(
                 "no store knows the storage option '{name}'; names look like aws_endpoint, aws_profile, \
                  azure_storage_account_key, google_service_account, or Hadoop's dfs.client.use.datanode.hostname"
             )))
         })
     }
+}
+
+fn is_known(name: &str) -> bool {
+    // The metastore's client checks its own.
+    let is_a_metastores = name.starts_with("hive.") || name.starts_with("metastore.");
+    is_hadoops(name) || is_a_clouds(name) || is_a_metastores || Identity::OPTIONS.contains(&name)
 }
 
 fn is_hadoops(name: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use keepone_base::Result;
-use keepone_remote::Remotes;
+use keepone_remote::{GlueService, Remotes};
 use keepone_store::{Location, Store};
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +70,16 @@ impl Storage {
             }),
             None => self.locate(text),
         }
+    }
+
+    /// AWS Glue in this region, or in that of the settings.
+    pub fn glue(&self, region: Option<&str>) -> Result<Arc<dyn GlueService>> {
+        self.remotes.glue(region)
+    }
+
+    /// The storage options, which a metastore's client reads too.
+    pub fn options(&self) -> Result<&BTreeMap<String, String>> {
+        self.remotes.options()
     }
 
     /// Whether any place that was located is in an object store or HDFS.

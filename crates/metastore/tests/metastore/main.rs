@@ -69,7 +69,7 @@ fn an_altered_table_keeps_unknown_fields() {
         "get_table_req" => reply(method, number, &table_reply()),
         _ => reply(method, number, &[]),
     });
-    let mut client = Client::connect(&server.address).unwrap();
+    let mut client = Client::new(&server.address, &Parameters::new()).unwrap();
     let mut found = client.table().unwrap().unwrap();
     let added = Column {
         name: "more".into(),
@@ -109,7 +109,7 @@ fn a_saved_partition_keeps_unknown_fields() {
         "get_table_req" => reply(method, number, &table_reply()),
         _ => reply(method, number, &partitions),
     });
-    let mut client = Client::connect(&server.address).unwrap();
+    let mut client = Client::new(&server.address, &Parameters::new()).unwrap();
     let saved = client.partitions(&["day=1".into()]).unwrap()[0]
         .to_bytes()
         .unwrap();
@@ -148,8 +148,16 @@ fn a_damaged_reply_never_panics_and_a_cut_one_is_an_error() {
     .hanging_up_after("get_table_req");
     let mut failures = 0;
     for _ in 0..500 {
-        assert!(Client::connect(&server.address).unwrap().table().is_err());
-        match Client::connect(&server.address).unwrap().table() {
+        assert!(
+            Client::new(&server.address, &Parameters::new())
+                .unwrap()
+                .table()
+                .is_err()
+        );
+        match Client::new(&server.address, &Parameters::new())
+            .unwrap()
+            .table()
+        {
             Ok(found) => found
                 .into_iter()
                 .for_each(|mut table| table.definition.set_columns(&table.definition.columns())),
@@ -169,7 +177,7 @@ fn endless_nesting_is_an_error() {
             if method == "set_ugi" { &[] } else { &lists },
         )
     });
-    let error = Client::connect(&server.address)
+    let error = Client::new(&server.address, &Parameters::new())
         .unwrap()
         .partition_names()
         .unwrap_err();
@@ -194,7 +202,7 @@ fn other_servers_are_told_apart() {
         ),
     ] {
         let server = Server::start(move |_, _| answer.clone()).hanging_up_after("");
-        let error = Client::connect(&server.address)
+        let error = Client::new(&server.address, &Parameters::new())
             .and_then(|mut client| client.table())
             .unwrap_err();
         assert!(
@@ -222,7 +230,7 @@ fn an_insert_only_table_is_refused_by_name() {
             if method == "set_ugi" { &[] } else { &thrown },
         )
     });
-    let error = Client::connect(&server.address)
+    let error = Client::new(&server.address, &Parameters::new())
         .unwrap()
         .table()
         .unwrap_err();
@@ -244,10 +252,11 @@ fn addresses_have_one_spelling() {
         spell("hive://[::1]/a.b").unwrap().unwrap(),
         "hive://[::1]:9083/a.b"
     );
+    assert_eq!(spell("hive:///A.b").unwrap().unwrap(), "hive:///a.b");
     assert_eq!(spell("hive/é").unwrap(), None);
     for text in [
         "hive://host",
-        "hive:///a.b",
+        "hive://:9083/a.b",
         "hive://h:x/a.b",
         "hive://h/a.b.c",
         "hive://h/a.",

@@ -40,20 +40,8 @@ pub async fn complete(
             .map(|(_, value)| value)
     };
     let named = settings.option(&PROFILE);
-    let (files, variables) = (Default::default(), Default::default());
-    let profiles = aws_config::profile::load(
-        &files,
-        &variables,
-        &Default::default(),
-        named.map(|name| name.to_owned().into()),
-    )
-    .await?;
-    let from_profile = |name| profiles.get(name).map(str::to_owned);
-    if let Some(name) = named.filter(|name| profiles.get_profile(name).is_none()) {
-        return Err(
-            format!("there is no profile '{name}' in ~/.aws/config or ~/.aws/credentials").into(),
-        );
-    }
+    let [profile_region, profile_endpoint] =
+        in_profile(settings, ["region", "endpoint_url"]).await?;
     if option(Key::RoleArn).is_some() && option(Key::WebIdentityTokenFile).is_none() {
         return Err(
             "to assume a role, put role_arn in a profile and name that with aws_profile".into(),
@@ -65,11 +53,9 @@ pub async fn complete(
         .map(str::to_owned))
     .or(builder.get_config_value(&Key::S3Endpoint))
     .or(builder.get_config_value(&Key::Endpoint))
-    .or(from_profile("endpoint_url"));
+    .or(profile_endpoint);
     let region = match (
-        builder
-            .get_config_value(&Key::Region)
-            .or(from_profile("region")),
+        builder.get_config_value(&Key::Region).or(profile_region),
         &endpoint,
     ) {
         (Some(region), _) => region,
@@ -101,6 +87,28 @@ pub async fn complete(
         ));
     }
     Ok(builder.with_region(region))
+}
+
+/// Some settings of the profile in use.
+pub async fn in_profile<const N: usize>(
+    settings: &Settings,
+    names: [&str; N],
+) -> Result<[Option<String>; N], Cause> {
+    let named = settings.option(&PROFILE);
+    let (files, variables) = (Default::default(), Default::default());
+    let profiles = aws_config::profile::load(
+        &files,
+        &variables,
+        &Default::default(),
+        named.map(|name| name.to_owned().into()),
+    )
+    .await?;
+    if let Some(name) = named.filter(|name| profiles.get_profile(name).is_none()) {
+        return Err(
+            format!("there is no profile '{name}' in ~/.aws/config or ~/.aws/credentials").into(),
+        );
+    }
+    Ok(names.map(|name| profiles.get(name).map(str::to_owned)))
 }
 
 #[derive(Debug)]

@@ -156,7 +156,7 @@ fn s3_encryption(builder: &AmazonS3Builder) -> Result<Option<Attributes>, Cause>
     Ok(Some(headers))
 }
 
-fn retry(settings: &Settings) -> Result<RetryConfig, Cause> {
+pub fn retry(settings: &Settings) -> Result<RetryConfig, Cause> {
     let usual = RetryConfig::default();
     let given = settings.option(&MAX_RETRIES).map(str::parse).transpose();
     let max_retries = given

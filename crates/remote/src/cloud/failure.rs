@@ -224,7 +224,7 @@ impl Explainer {
         }
     }
 
-    fn blanked(&self, text: String) -> String {
+    pub fn blanked(&self, text: String) -> String {
         self.secrets
             .iter()
             .fold(text, |text, secret| text.replace(secret, "***"))

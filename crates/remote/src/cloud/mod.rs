@@ -8,6 +8,7 @@ mod copy;
 mod custom;
 mod describe;
 mod failure;
+pub mod glue;
 mod read;
 mod reply;
 mod rights;

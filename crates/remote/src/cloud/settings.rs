@@ -10,6 +10,7 @@ use crate::address::Cloud;
 use crate::options::Options;
 
 pub const PROFILE: [&str; 2] = ["aws_profile", "profile"];
+pub const GLUE_ENDPOINT: &str = "aws_endpoint_url_glue";
 pub const MAX_RETRIES: [&str; 1] = ["max_retries"];
 
 /// A setting with one of these in its name says who the user is.
@@ -34,7 +35,11 @@ pub fn knows_option(name: &str) -> bool {
 fn is_known(cloud: Cloud, name: &str) -> bool {
     MAX_RETRIES.contains(&name)
         || match cloud {
-            Cloud::S3 => PROFILE.contains(&name) || name.parse::<AmazonS3ConfigKey>().is_ok(),
+            Cloud::S3 => {
+                PROFILE.contains(&name)
+                    || name == GLUE_ENDPOINT
+                    || name.parse::<AmazonS3ConfigKey>().is_ok()
+            }
             Cloud::Google => name.parse::<GoogleConfigKey>().is_ok(),
             Cloud::Azure => name.parse::<AzureConfigKey>().is_ok(),
         }
@@ -89,6 +94,13 @@ impl Settings {
             .iter()
             .find(|(name, _)| names.contains(&name.as_str()))
             .map(|(_, value)| value.as_str())
+    }
+
+    /// An option, or else the variable of that name.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let mut settings = self.options.iter().chain(&self.environment);
+        let (_, value) = settings.find(|(other, _)| other == name)?;
+        Some(value)
     }
 
     /// Values that no message may show.

@@ -2,6 +2,7 @@
 
 use hdfs_native::HdfsError;
 use keepone_base::Error;
+use keepone_kerberos::Identity;
 
 use super::Connection;
 
@@ -49,6 +50,14 @@ pub fn if_present<T>(outcome: Result<T, HdfsError>) -> Result<Option<T>, HdfsErr
 }
 
 impl Connection {
+    /// The client does not say whether the ticket was at fault, so this looks at it.
+    fn failed_login(&self, said: impl Fn(&str) -> String, otherwise: &str) -> Error {
+        match self.kerberos.as_ref().map(Identity::require_ticket) {
+            Some(Err(error)) => Error::new(error.kind(), said(&error.to_string())),
+            _ => Error::storage(said(otherwise)),
+        }
+    }
+
     pub(super) fn failed<'a>(
         &'a self,
         action: &'a str,
@@ -77,12 +86,12 @@ impl Connection {
                 (HdfsError::IOError(cause), _) => Error::storage(said(&format!(
                     "cannot reach HDFS ({cause}); check the host and the port, or HADOOP_CONF_DIR for a name service"
                 ))),
-                (
-                    HdfsError::SASLError(_)
-                    | HdfsError::GSSAPIError(..)
-                    | HdfsError::NoSASLMechanism,
-                    _,
-                ) => Error::storage(said(&format!("{cause}; {sign_in}"))),
+                (HdfsError::GSSAPIError(_, _, reason) | HdfsError::SASLError(reason), _) => {
+                    self.failed_login(said, &format!("the login failed ({reason}); {sign_in}"))
+                }
+                (HdfsError::NoSASLMechanism, _) => {
+                    self.failed_login(said, &format!("it demands Kerberos; {sign_in}"))
+                }
                 (HdfsError::UnsupportedFeature(what), _) if what.contains("encryption zone") => {
                     Error::refused(said(
                         "it is in an encryption zone, which keepone cannot read or write",

@@ -16,6 +16,7 @@ use hadoop_native::config::Configuration;
 use hdfs_native::client::FileStatus;
 use hdfs_native::{Client, ClientBuilder, HdfsError};
 use keepone_base::{Error, Result};
+use keepone_kerberos::Identity;
 use keepone_store::{Stat, Store};
 
 use crate::Meter;
@@ -34,6 +35,8 @@ struct Connection {
     origin: String,
     client: Client,
     name_node: NameNode,
+    /// Who logs in, where the cluster's settings ask for Kerberos.
+    kerberos: Option<Identity>,
     umask: u32,
     /// By the folder's path.
     folder_policies: Mutex<HashMap<String, Policies>>,
@@ -65,6 +68,7 @@ pub fn connect(address: &Address, options: &Options, meter: Arc<Meter>) -> Resul
     options.check_names()?;
     let origin = address.origin();
     let network = Network::start()?;
+    let identity = Identity::from_options(&options.0)?;
     let build = |url: &str, is_one_node: bool| {
         let mut settings =
             HashMap::<&str, &str>::from_iter(is_one_node.then_some(TRIES_OF_ONE_NODE));
@@ -73,7 +77,7 @@ pub fn connect(address: &Address, options: &Options, meter: Arc<Meter>) -> Resul
                 .for_hadoop()
                 .map(|(name, value)| (name.as_str(), value.as_str())),
         );
-        ClientBuilder::new()
+        builder_for(&identity)
             .with_url(url)
             .with_config(settings)
             .with_io_runtime(network.handle.clone())
@@ -105,12 +109,26 @@ pub fn connect(address: &Address, options: &Options, meter: Arc<Meter>) -> Resul
     Ok(Arc::new(store::Hdfs(Arc::new(Connection {
         origin,
         client,
-        name_node: NameNode::new(&authority, settings),
+        kerberos: settings.security_enabled().then(|| identity.clone()),
+        name_node: NameNode::new(&authority, settings, &identity),
         umask,
         folder_policies: Mutex::default(),
         meter,
         network,
     }))))
+}
+
+fn builder_for(identity: &Identity) -> ClientBuilder {
+    let mut builder = ClientBuilder::new();
+    if let Some(principal) = &identity.principal {
+        builder = builder.with_kerberos_principal(principal);
+    }
+    if let (Some(keytab), Some(cache)) = (&identity.keytab, identity.cache()) {
+        builder = builder
+            .with_kerberos_keytab(keytab)
+            .with_kerberos_cache(cache);
+    }
+    builder
 }
 
 fn unusable(origin: &str, cause: impl std::error::Error + Send + Sync + 'static) -> Error {

@@ -8,8 +8,9 @@ use std::time::Duration;
 use hadoop_native::HadoopError;
 use hadoop_native::config::Configuration;
 use hadoop_native::rpc::{RpcConnection, RpcConnectionSettings};
-use hadoop_native::security::KerberosServerPrincipal;
+use hadoop_native::security::{ClientAuth, KerberosCredentials, KerberosServerPrincipal};
 use hdfs_native::HdfsError;
+use keepone_kerberos::Identity;
 use prost::Message;
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
@@ -27,6 +28,8 @@ const NOT_NOW: [&str; 3] = [
 /// The active name node of one file system, connected at its first use.
 pub struct NameNode {
     settings: Configuration,
+    /// `None` for the environment's ticket or delegation token.
+    auth: Option<Arc<ClientAuth>>,
     addresses: Vec<String>,
     /// The name of the name service, if it is one.
     service: Option<String>,
@@ -36,7 +39,7 @@ pub struct NameNode {
 
 impl NameNode {
     /// `authority` is `HOST:PORT`, a name service, or empty for the default file system.
-    pub fn new(authority: &str, settings: Configuration) -> Self {
+    pub fn new(authority: &str, settings: Configuration, identity: &Identity) -> Self {
         let authority = match (authority, settings.get("fs.defaultFS")) {
             ("", Some(url)) => url
                 .trim()
@@ -54,8 +57,17 @@ impl NameNode {
             Some(nodes) => nodes.split(',').filter_map(address_of).collect(),
             None => vec![authority.to_owned()],
         };
+        let credentials = KerberosCredentials {
+            principal: identity.principal.clone(),
+            keytab: identity.keytab.clone(),
+            cache: identity.cache(),
+        };
         Self {
             settings,
+            auth: identity
+                .principal
+                .is_some()
+                .then(|| ClientAuth::new(credentials)),
             addresses,
             service,
             active: Mutex::default(),
@@ -131,7 +143,7 @@ impl NameNode {
             token_service_aliases: std::slice::from_ref(address),
             server_principal: Some(principal),
             effective_user: None,
-            auth: None,
+            auth: self.auth.clone(),
             token: None,
         };
         let runtime = Handle::current();
@@ -158,6 +170,8 @@ fn as_the_clients(error: HadoopError) -> HdfsError {
         HadoopError::RPCError(class, message) => HdfsError::RPCError(class, message),
         HadoopError::FatalRPCError(class, message) => HdfsError::FatalRPCError(class, message),
         HadoopError::SASLError(message) => HdfsError::SASLError(message),
+        HadoopError::GSSAPIError(_, _, message) => HdfsError::SASLError(message),
+        HadoopError::NoSASLMechanism => HdfsError::NoSASLMechanism,
         other => HdfsError::OperationFailed(other.to_string()),
     }
 }
