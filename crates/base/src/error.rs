@@ -39,6 +39,7 @@ struct Details {
     column: Option<String>,
     tells_outcome: bool,
     is_denied: bool,
+    stops_run: bool,
     #[serde(skip)]
     source: Option<Source>,
 }
@@ -81,6 +82,7 @@ impl Error {
             column: None,
             tells_outcome: false,
             is_denied: false,
+            stops_run: false,
             source: None,
         }))
     }
@@ -111,6 +113,18 @@ impl Error {
     #[doc(hidden)]
     pub fn is_denied(&self) -> bool {
         self.0.is_denied
+    }
+
+    /// Marks a refusal that `--rejects` must not get past: without its row or file, the table would be wrong.
+    #[doc(hidden)]
+    pub fn stopping_run(mut self) -> Self {
+        self.0.stops_run = true;
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn stops_run(&self) -> bool {
+        self.0.stops_run
     }
 
     /// Keeps the failure behind this one. The message should already say what it said.
