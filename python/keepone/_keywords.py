@@ -17,8 +17,12 @@ class MergeOptions(TypedDict, total=False):
     earliest_by: Columns | None
     keep: Literal["first", "last"] | None
     null_keys: Literal["refuse", "equal", "keep"] | None
+    feed: Literal["debezium", "dms", "wal2json"] | None
+    scd2: str | None
     dedupe: bool
     delete_missing: bool
+    remember_deletes: str | None
+    feed_table: str | None
     derive: Derivations | None
     drop_when: str | None
     delete_when: str | None
@@ -50,6 +54,10 @@ class MergeOptions(TypedDict, total=False):
     null_marker: str | None
     header_lines: int | None
     time_zone: str | None
+    bucket_by: Columns | None
+    buckets: int | None
+    bucketing: Literal["spark", "hive1", "hive2"] | None
+    sorted_by: Columns | None
     retain: int | None
     retain_for: str | None
     max_removed: int | str | None
@@ -68,8 +76,12 @@ class SetOptions(TypedDict, total=False):
     earliest_by: Columns | None
     keep: Literal["first", "last"] | None
     null_keys: Literal["refuse", "equal", "keep"] | None
+    feed: Literal["debezium", "dms", "wal2json"] | None
+    scd2: str | None
     dedupe: bool
     delete_missing: bool
+    remember_deletes: str | None
+    feed_table: str | None
     derive: Derivations | None
     drop_when: str | None
     delete_when: str | None
@@ -101,6 +113,10 @@ class SetOptions(TypedDict, total=False):
     null_marker: str | None
     header_lines: int | None
     time_zone: str | None
+    bucket_by: Columns | None
+    buckets: int | None
+    bucketing: Literal["spark", "hive1", "hive2"] | None
+    sorted_by: Columns | None
     retain: int | None
     retain_for: str | None
     max_removed: int | str | None
@@ -127,6 +143,10 @@ class DescribeOptions(TypedDict, total=False):
     null_marker: str | None
     header_lines: int | None
     time_zone: str | None
+    bucket_by: Columns | None
+    buckets: int | None
+    bucketing: Literal["spark", "hive1", "hive2"] | None
+    sorted_by: Columns | None
     target_file_size: Size | None
     wait: str | None
     threads: int | None
@@ -160,6 +180,10 @@ class DeleteOptions(TypedDict, total=False):
     null_marker: str | None
     header_lines: int | None
     time_zone: str | None
+    bucket_by: Columns | None
+    buckets: int | None
+    bucketing: Literal["spark", "hive1", "hive2"] | None
+    sorted_by: Columns | None
     retain: int | None
     retain_for: str | None
     max_removed: int | str | None
@@ -177,6 +201,8 @@ class DedupeOptions(TypedDict, total=False):
     earliest_by: Columns | None
     keep: Literal["first", "last"] | None
     null_keys: Literal["refuse", "equal", "keep"] | None
+    feed: Literal["debezium", "dms", "wal2json"] | None
+    scd2: str | None
     drop_when: str | None
     state: Location | None
     storage_options: Mapping[str, str] | None
@@ -192,6 +218,10 @@ class DedupeOptions(TypedDict, total=False):
     null_marker: str | None
     header_lines: int | None
     time_zone: str | None
+    bucket_by: Columns | None
+    buckets: int | None
+    bucketing: Literal["spark", "hive1", "hive2"] | None
+    sorted_by: Columns | None
     retain: int | None
     retain_for: str | None
     max_removed: int | str | None
@@ -209,6 +239,8 @@ class CheckOptions(TypedDict, total=False):
     earliest_by: Columns | None
     keep: Literal["first", "last"] | None
     null_keys: Literal["refuse", "equal", "keep"] | None
+    feed: Literal["debezium", "dms", "wal2json"] | None
+    scd2: str | None
     state: Location | None
     storage_options: Mapping[str, str] | None
     partitions: str | None
@@ -223,6 +255,10 @@ class CheckOptions(TypedDict, total=False):
     null_marker: str | None
     header_lines: int | None
     time_zone: str | None
+    bucket_by: Columns | None
+    buckets: int | None
+    bucketing: Literal["spark", "hive1", "hive2"] | None
+    sorted_by: Columns | None
     target_file_size: Size | None
     wait: str | None
     threads: int | None
@@ -244,6 +280,10 @@ class CompactOptions(TypedDict, total=False):
     null_marker: str | None
     header_lines: int | None
     time_zone: str | None
+    bucket_by: Columns | None
+    buckets: int | None
+    bucketing: Literal["spark", "hive1", "hive2"] | None
+    sorted_by: Columns | None
     retain: int | None
     retain_for: str | None
     align: bool
@@ -271,6 +311,10 @@ class IndexOptions(TypedDict, total=False):
     null_marker: str | None
     header_lines: int | None
     time_zone: str | None
+    bucket_by: Columns | None
+    buckets: int | None
+    bucketing: Literal["spark", "hive1", "hive2"] | None
+    sorted_by: Columns | None
     dry_run: bool
     wait: str | None
     threads: int | None
@@ -322,6 +366,8 @@ class SqlOptions(TypedDict, total=False):
     earliest_by: Columns | None
     keep: Literal["first", "last"] | None
     null_keys: Literal["refuse", "equal", "keep"] | None
+    feed: Literal["debezium", "dms", "wal2json"] | None
+    scd2: str | None
     name: str | None
     staging_schema: str | None
     dedupe: bool
@@ -343,6 +389,10 @@ class SqlOptions(TypedDict, total=False):
     null_marker: str | None
     header_lines: int | None
     time_zone: str | None
+    bucket_by: Columns | None
+    buckets: int | None
+    bucketing: Literal["spark", "hive1", "hive2"] | None
+    sorted_by: Columns | None
     wait: str | None
     threads: int | None
     memory_limit: Size | None
@@ -350,9 +400,11 @@ class SqlOptions(TypedDict, total=False):
 
 COLUMN_LISTS = {
     "batch_columns",
+    "bucket_by",
     "earliest_by",
     "ignore_columns",
     "key",
     "latest_by",
     "on",
+    "sorted_by",
 }

@@ -70,6 +70,17 @@ pub fn extension_of(name: &str) -> &str {
     &name[stem.len()..]
 }
 
+/// What must stay at the end of a name: its extensions, and before them the bucket that Spark reads
+/// from a name such as `part-00000-<uuid>_00003.c000`.
+fn ending_of(name: &str) -> &str {
+    let extension = extension_of(name);
+    let is_bucket = |text: &str| text.len() >= 5 && text.bytes().all(|byte| byte.is_ascii_digit());
+    match name[..name.len() - extension.len()].rsplit_once('_') {
+        Some((task, bucket)) if task.contains("part-") && is_bucket(bucket) => &name[task.len()..],
+        _ => extension,
+    }
+}
+
 fn is_extension(word: &str) -> bool {
     let is_spark_counter = word.len() == 4
         && word.starts_with('c')
@@ -133,7 +144,7 @@ struct Name<'a> {
 
 impl<'a> Name<'a> {
     fn parse(name: &'a str) -> Self {
-        let extension = extension_of(name);
+        let extension = ending_of(name);
         let mut stem = &name[..name.len() - extension.len()];
         let mut rank = UNTAGGED;
         // Release 0.1.0 does not know a tag with a rank, and puts its own after it. The first counts.

@@ -59,8 +59,8 @@ pub use keepone_base::{Error, ErrorKind, Result};
 pub use keepone_batch::Feed;
 pub use keepone_format::panic_is_contained;
 pub use keepone_options::{
-    Batch, BatchFormat, DateOrder, Dedupe, Delete, FolderStyle, Keep, Merge, MissingColumns,
-    NullKeys, RowLimit, Rule, Set, TableFormat,
+    Batch, BatchFormat, Bucketing, DateOrder, Dedupe, Delete, FolderStyle, Keep, Merge,
+    MissingColumns, NullKeys, RowLimit, Rule, Set, TableFormat,
 };
 pub use keepone_runtime::{Observer, Traffic};
 pub use keepone_sqlgen::{Dialect, Script, Sql};

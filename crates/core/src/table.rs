@@ -11,8 +11,10 @@ use keepone_options::declaration::Command::{
     Vacuum,
 };
 use keepone_options::declaration::Section;
-use keepone_options::syntax::{Byte, Choice, KeyValue, Period, Size, TEXT, TextAs, number};
-use keepone_options::{FolderStyle, RowLimit, RowsOrPercent, TableFormat};
+use keepone_options::syntax::{
+    Byte, Choice, ColumnList, KeyValue, Period, Size, TEXT, TextAs, number,
+};
+use keepone_options::{BUCKETINGS, Bucketing, FolderStyle, RowLimit, RowsOrPercent, TableFormat};
 use keepone_runtime::{Observer, Resources};
 use keepone_store::Store;
 use keepone_table::TableOptions;
@@ -175,6 +177,20 @@ keepone_options::options! {
         /// the one that its files name, or else UTC.
         pub time_zone: Option<String> => DESCRIBING.flag("ZONE", TEXT).allowing_hyphen().remembered(),
 
+        /// The columns whose hash decides a row's file, in a table that is `CLUSTERED BY` them. It
+        /// needs `--buckets` and `--bucketing`.
+        pub bucket_by: Vec<String> => DESCRIBING.flag("COLUMNS", ColumnList).remembered(),
+
+        /// How many buckets each partition has.
+        pub buckets: Option<u32> => DESCRIBING.flag("N", number::<u32>()).remembered(),
+
+        /// Whose hash it is: `spark` for Spark's own tables, `hive2` for those of Hive or Trino with
+        /// `bucketing_version=2`, and `hive1` for their others.
+        pub bucketing: Option<Bucketing> => DESCRIBING.flag("HASH", BUCKETINGS).remembered(),
+
+        /// The order of the rows in each bucket, as `'day desc, id'`.
+        pub sorted_by: Vec<String> => DESCRIBING.flag("COLUMNS", ColumnList).remembered(),
+
         /// Keep retired files so that this many commits can be undone; remembered. The default is 1.
         pub retain: Option<u32> => WRITING.flag("N", number::<u32>()),
 
@@ -258,6 +274,10 @@ impl Table {
             header_lines: self.header_lines,
             target_file_size: self.target_file_size,
             time_zone: self.time_zone.clone(),
+            bucket_by: self.bucket_by.clone(),
+            buckets: self.buckets,
+            bucketing: self.bucketing,
+            sorted_by: self.sorted_by.clone(),
             retain: self.retain,
             retain_for: self.retain_for,
             max_removed: self.max_removed,

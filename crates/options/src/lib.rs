@@ -23,7 +23,7 @@ pub mod syntax;
 mod table_format;
 
 pub use batch::{Batch, BatchSource};
-pub use buckets::{BucketLayout, Bucketing, SortColumn};
+pub use buckets::{BUCKETINGS, BucketLayout, Bucketing, SortColumn};
 pub use dedupe::Dedupe;
 pub use delete::Delete;
 pub use keepone_batch::BatchFormat;

@@ -28,6 +28,10 @@ pub fn require_undescribed(options: &TableOptions) -> Result<()> {
         ("--escape", options.escape.is_some()),
         ("--null-marker", options.null_marker.is_some()),
         ("--header-lines", options.header_lines.is_some()),
+        ("--bucket-by", !options.bucket_by.is_empty()),
+        ("--buckets", options.buckets.is_some()),
+        ("--bucketing", options.bucketing.is_some()),
+        ("--sorted-by", !options.sorted_by.is_empty()),
     ];
     match given.iter().find(|(_, is_given)| *is_given) {
         Some((option, _)) => Err(Error::refused(format_args!(

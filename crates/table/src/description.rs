@@ -1,6 +1,7 @@
 //! What the files cannot say about a table: given as options, and remembered by each commit.
 
 pub mod as_arrow_schema;
+mod buckets;
 mod given;
 
 use std::collections::BTreeMap;
@@ -12,7 +13,7 @@ use keepone_base::{BadValue, Error, Result};
 use keepone_catalog::{CatalogTable, ColumnChanges, FileSettings, types};
 use keepone_format::{Format, in_zone};
 use keepone_metastore::Column;
-use keepone_options::{FolderStyle, TableFormat};
+use keepone_options::{Bucketing, FolderStyle, SortColumn, TableFormat};
 use keepone_orc::Orc;
 use keepone_parquet::Parquet;
 use keepone_text::{Text, TextOptions};
@@ -51,6 +52,10 @@ pub struct Description {
     escape: Option<u8>,
     null_marker: Option<String>,
     header_lines: Option<u32>,
+    bucket_by: Option<Vec<String>>,
+    pub(crate) buckets: Option<u32>,
+    pub(crate) bucketing: Option<Bucketing>,
+    sorted_by: Option<Vec<SortColumn>>,
     /// `--time-zone`.
     #[serde(skip_serializing_if = "Option::is_none")]
     time_zone: Option<ZoneName>,
@@ -96,12 +101,14 @@ impl Description {
     /// What the table's commits have remembered.
     pub fn remembered(properties: &BTreeMap<String, Value>) -> Result<Self> {
         let object = Value::Object(properties.clone().into_iter().collect());
-        serde_json::from_value(object).map_err(|cause| {
+        let description: Self = serde_json::from_value(object).map_err(|cause| {
             Error::refused(format_args!(
                 "the table's remembered description is damaged: {cause}"
             ))
             .caused_by(cause)
-        })
+        })?;
+        description.check_buckets()?;
+        Ok(description)
     }
 
     /// What a metastore says. Nothing that is remembered counts.
@@ -137,6 +144,10 @@ impl Description {
             is_spark_source: table.is_spark_source(),
         });
 
+        if let Some(layout) = table.buckets()? {
+            description.set_bucket_layout(layout);
+        }
+
         match settings {
             FileSettings::Parquet => description.format = Some(TableFormat::Parquet),
             FileSettings::Orc => description.format = Some(TableFormat::Orc),
@@ -166,7 +177,9 @@ impl Description {
 
     /// Whether the files would be misread without it, as they would be by release 0.1.0.
     pub fn is_indispensable(&self) -> bool {
-        self.has_bare_folders() || self.time_zone.is_some_and(|ZoneName(zone)| !zone.is_utc())
+        self.has_bare_folders()
+            || self.is_bucketed()
+            || self.time_zone.is_some_and(|ZoneName(zone)| !zone.is_utc())
     }
 
     pub(crate) fn learn_zone(&mut self, zone: Zone) {

@@ -2,6 +2,7 @@
 //!
 //! Internal to keepone. Programs use `keepone-core`.
 
+mod buckets;
 pub mod columns;
 mod declared;
 mod description;
@@ -21,6 +22,7 @@ mod session;
 mod stored_rows;
 mod unite;
 
+pub use buckets::Buckets;
 pub use columns::Columns;
 pub use description::{Description, as_arrow_schema};
 pub use ids::{BlockId, ColumnId, FileId, Partition, PartitionId, Position, ScopeId};

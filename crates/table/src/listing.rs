@@ -45,6 +45,11 @@ impl TableListing {
         for ((partition_folder, values), folders) in nodes.iter().zip(by_partition) {
             let partition = partitions.number(values);
             for (path, contents) in folders {
+                for file in contents.data_files() {
+                    table
+                        .description
+                        .require_fitting_name(&table.folders, file)?;
+                }
                 listing
                     .files
                     .extend(contents.data_files().map(|file| StoredFile {

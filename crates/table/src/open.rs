@@ -48,8 +48,8 @@ pub struct OpenTable<'r> {
 impl<'r> OpenTable<'r> {
     /// Learns what the table is, from its description and from one of its files.
     ///
-    /// `hint` gets the first partition column, and names a partition that the command will read
-    /// anyway, to take that file from.
+    /// `hint` gets the first partition column, or else bucket column. It names a partition and a
+    /// bucket that the command will read anyway, to take that file from.
     pub fn new(
         runtime: &'r Runtime,
         options: &'r TableOptions,
@@ -65,15 +65,23 @@ impl<'r> OpenTable<'r> {
             description.resolve_zone(options, session.properties())?;
         }
 
+        if description.is_bucketed() {
+            return Err(Error::refused(format_args!(
+                "{root} is bucketed, and queries would miss a row in the wrong file; use its own engine"
+            )));
+        }
+
         let files = FileOpener::new(runtime, root.clone());
         let folders = Folders::new(root, description.folder_layout(), registry);
         if catalog.is_none() {
             folders.require_one_table()?;
         }
 
-        let hint = match folders.branches("")?.partitions.last() {
-            Some(folder) => hint(&description, &folder.column),
-            None => Hint::new(),
+        let layout = description.bucket_layout();
+        let hint = match (folders.branches("")?.partitions.last(), layout) {
+            (Some(folder), _) => hint(&description, &folder.column),
+            (None, Some(layout)) => hint(&description, &layout.columns[0]),
+            (None, None) => Hint::new(),
         };
         let selected = parse_option("--partitions", options.partitions.as_ref())?;
         let sample = match find_sample(&folders, &files, &description, &hint, selected.as_ref())? {
@@ -164,12 +172,6 @@ fn catalog_entry(
     if !entry.is_at(root) {
         return Err(Error::conflict(format_args!(
             "another program moved {} during this run",
-            entry.address
-        )));
-    }
-    if entry.buckets()?.is_some() {
-        return Err(Error::refused(format_args!(
-            "{} is bucketed, and queries would miss a row in the wrong file; use its own engine",
             entry.address
         )));
     }

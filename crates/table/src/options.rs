@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use keepone_options::{FolderStyle, RowLimit, TableFormat};
+use keepone_options::{Bucketing, FolderStyle, RowLimit, TableFormat};
 use serde::{Deserialize, Serialize};
 
 /// What the caller says about a table. `keepone_core::Table` declares and explains each of these.
@@ -21,6 +21,10 @@ pub struct TableOptions {
     pub header_lines: Option<u32>,
     pub target_file_size: Option<u64>,
     pub time_zone: Option<String>,
+    pub bucket_by: Vec<String>,
+    pub buckets: Option<u32>,
+    pub bucketing: Option<Bucketing>,
+    pub sorted_by: Vec<String>,
     pub retain: Option<u32>,
     pub retain_for: Option<Duration>,
     pub max_removed: Option<RowLimit>,

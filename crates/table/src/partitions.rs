@@ -29,6 +29,8 @@ pub struct Partitions<'t> {
     reached: OnceLock<HashSet<Values>>,
     /// Set once the run has listed the partitions outside `--partitions` too.
     lists_unselected: OnceLock<()>,
+    /// For each scope, the buckets that the batch has keys in, where a key decides its bucket.
+    reached_buckets: Mutex<HashMap<ScopeId, HashSet<u32>>>,
 }
 
 #[derive(Default)]
@@ -93,6 +95,7 @@ impl<'t> Partitions<'t> {
             numbered: Mutex::default(),
             reached: OnceLock::new(),
             lists_unselected: OnceLock::new(),
+            reached_buckets: Mutex::default(),
         })
     }
 
@@ -127,6 +130,22 @@ impl<'t> Partitions<'t> {
             self.test(condition, levels, &[values])
                 .map_or(true, |holds| holds[0])
         })
+    }
+
+    /// Notes buckets that the batch has keys in.
+    pub fn reach_buckets(&self, buckets: impl IntoIterator<Item = (ScopeId, u32)>) {
+        let mut reached = lock(&self.reached_buckets);
+        for (scope, bucket) in buckets {
+            reached.entry(scope).or_default().insert(bucket);
+        }
+    }
+
+    /// Whether a key of the batch may be in this bucket. Where none was noted, it may be in any.
+    pub fn reaches_bucket(&self, scope: ScopeId, bucket: u32) -> bool {
+        let reached = lock(&self.reached_buckets);
+        reached
+            .get(&scope)
+            .is_none_or(|buckets| buckets.contains(&bucket))
     }
 
     /// The partition with these values, which gets the next id if it is new to the run.

@@ -12,6 +12,7 @@ use keepone_options::TableFormat;
 use keepone_options::expression::Expression;
 
 use self::selection::Selection;
+use crate::buckets::likely_bucket;
 use crate::columns::same_name;
 use crate::description::Description;
 use crate::file_opener::FileOpener;
@@ -45,6 +46,7 @@ pub fn find_sample(
         files,
         description,
         hint,
+        hinted_bucket: likely_bucket(description, hint),
         selection,
         first_refusal: None,
     };
@@ -70,6 +72,7 @@ struct Search<'a> {
     files: &'a FileOpener,
     description: &'a Description,
     hint: &'a Hint,
+    hinted_bucket: Option<u32>,
     selection: Option<Selection<'a>>,
     /// Why the first folder that was passed over could not give the sample.
     first_refusal: Option<Error>,
@@ -126,7 +129,13 @@ impl Search<'_> {
             }
             waiting.extend(self.partitions_to_try(&listing));
 
-            let Some(file) = listing.data_files().next_back() else {
+            for file in listing.data_files() {
+                self.description.require_fitting_name(self.folders, file)?;
+            }
+            // The last file, of the hinted bucket if that has one.
+            let is_hinted =
+                |file: &&TableFile| self.description.bucket_of(&file.path) == self.hinted_bucket;
+            let Some(file) = listing.data_files().max_by_key(is_hinted) else {
                 continue;
             };
             for partition in &listing.partitions {

@@ -19,11 +19,11 @@ use crate::options::TableOptions;
 use crate::refusals::sql_name;
 
 /// An option that differs from what is remembered. Both values are as a user would give them.
-struct Contradiction {
-    option: &'static str,
-    given: String,
+pub(super) struct Contradiction {
+    pub option: &'static str,
+    pub given: String,
     /// `None` where the table has no such thing, such as an escape character.
-    remembered: Option<String>,
+    pub remembered: Option<String>,
 }
 
 /// The columns of `--schema` or `--partition-by`. The type `Null` stands for an undeclared one.
@@ -41,6 +41,7 @@ impl Description {
 
         let mut contradictions = remembered.contradictions_of_plain_options(options);
         contradictions.extend(description.take_zone(options)?);
+        contradictions.extend(description.take_buckets(options));
         if let Some(definitions) = &options.schema {
             let given = GivenColumns::of_schema(definitions)?;
             if !description.extend_schema(&given) {
@@ -67,6 +68,7 @@ impl Description {
         if !contradictions.is_empty() && !options.may_redescribe {
             return Err(refusal(options, &contradictions));
         }
+        description.check_buckets()?;
         if description.has_bare_folders() && description.partition_by.is_empty() {
             return Err(Error::refused(
                 "--folders bare needs --partition-by with a column for each level of folders, \

@@ -5,7 +5,7 @@ use keepone_catalog::folder_name;
 use keepone_store::path::is_hidden;
 use keepone_store::{Entry, Location};
 
-use super::names::{is_acid_folder, is_bucket_file, is_hive_subfolder};
+use super::names::{is_acid_folder, is_hive_subfolder};
 
 /// Folders that show a table to be more than its files, and what that table is.
 pub const MARKERS: [(&str, &str); 3] = [
@@ -56,9 +56,6 @@ pub fn classify(
     let kind = kind_by_name(layout, depth, entry);
     if kind == EntryKind::Hidden {
         return Ok(kind);
-    }
-    if kind == EntryKind::File && is_bucket_file(&entry.name) {
-        return Err(foreign(root, "a bucketed table", &entry.name));
     }
     if entry.is_link {
         // Its rows would pass for duplicates of themselves, and removing one copy would remove both.
