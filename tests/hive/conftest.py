@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("trial")
+pytest.register_assert_rewrite("tez_pruning", "trial")
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,10 @@ from hdfs_server import write_settings
 from hive_jars import classpath
 
 OPENED = "io lang lang.reflect net nio time util util.concurrent util.concurrent.atomic util.regex"
+JAVA_OPTIONS = [
+    *["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"],
+    *[f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in OPENED.split()],
+]
 PATIENCE_SECONDS = 180
 
 
@@ -57,6 +61,7 @@ class Hive:
 
     def __init__(self, process):
         self.process = process
+        self.counters = {}  # of the last statement's Tez jobs
 
     def run(self, statement):
         """The statement's rows, each as one line with tabs between its values."""
@@ -67,16 +72,21 @@ class Hive:
         answer = json.loads(self.process.stdout.readline())
         if "error" in answer:
             raise HiveError(f"{answer['error']}\nin: {statement}")
+        self.counters = answer["counters"]
         return answer["rows"]
+
+    def close(self):
+        """Ends the session in good order. On YARN, its containers would otherwise outlive it."""
+        self.process.stdin.close()
+        self.process.wait(PATIENCE_SECONDS)
 
 
 @contextmanager
-def hive_session(scratch, zone="America/Los_Angeles"):
+def hive_session(scratch, zone="America/Los_Angeles", more_settings=None):
     for site in ["hive-site.xml", "tez-site.xml"]:
-        write_settings(scratch / site, settings(scratch))
+        write_settings(scratch / site, settings(scratch) | (more_settings or {}))
     command = [
-        *["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx3g", f"-Duser.timezone={zone}"],
-        *[f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in OPENED.split()],
+        *["java", *JAVA_OPTIONS, "-Xmx3g", f"-Duser.timezone={zone}"],
         *["-cp", f"{scratch}:{classpath()}", Path(__file__).with_name("HiveSession.java")],
     ]
     environment = os.environ | {"LC_ALL": "C.UTF-8"}

@@ -16,9 +16,7 @@ STORED = [{"id": 1, "note": "a", "day": MONDAY}, {"id": 2, "note": "b", "day": T
 def test_the_table_is_pruned_to_the_partitions_of_the_batch(engine, tmp_path):
     trial = Trial(engine, tmp_path, COLUMNS, PARTITIONS, STORED)
     trial.stage(COLUMNS | PARTITIONS, [{"id": 1, "note": "new", "day": MONDAY}])
-    # Tez in local mode plans the pruning and then reads every partition, even for the plainest join.
-    if engine.dialect == "spark":
-        data_files(trial.theirs)[1].write_text("Whoever reads this as Parquet fails.")
+    data_files(trial.theirs)[1].write_text("Whoever reads this as Parquet fails.")
 
     plans = []
     for statement in trial.script("--key", "id,day")["statements"]:

@@ -10,9 +10,8 @@ import pyspark
 
 import hdfs_server
 import keepone
-import maven
+import yarn_server
 from loopback_spark import ADDRESSES, QUICK_JVM
-from server_process import running
 
 JOB = """
 import sys
@@ -43,19 +42,10 @@ def package(archive):
     return archive
 
 
-def yarn(folder, conf_dir):
-    site, source = conf_dir / "yarn-site.xml", Path(__file__).with_name("LoopbackYarn.java")
-    more = maven.classpath("yarn", "org.bouncycastle:bcpkix-jdk18on:1.82", "ch.qos.reload4j:reload4j:1.2.25")
-    java = [*hdfs_server.JAVA, "--add-opens=java.base/java.lang=ALL-UNNAMED"]
-    command = [*java, "-cp", f"{conf_dir}:{hdfs_server.classpath()}:{more}", source, site]
-    return running(command, folder, site.exists)
-
-
 def test_a_merge_on_yarn_and_hdfs(tmp_path):
     home, job = Path(pyspark.__file__).parent, tmp_path / "job.py"
     job.write_text(JOB)
-    java_home = Path(os.environ.get("JAVA_HOME") or Path("/usr/bin/java").resolve().parents[1])
-    variables = {"PYTHONPATH": "deps", "PYSPARK_PYTHON": sys.executable, "JAVA_HOME": java_home} | ADDRESSES
+    variables = {"PYTHONPATH": "deps", "PYSPARK_PYTHON": sys.executable, "JAVA_HOME": yarn_server.JAVA_HOME} | ADDRESSES
     settings = {
         **{f"spark.yarn.appMasterEnv.{name}": value for name, value in variables.items()},
         **{f"spark.executorEnv.{name}": value for name, value in variables.items()},
@@ -66,7 +56,7 @@ def test_a_merge_on_yarn_and_hdfs(tmp_path):
         "spark.yarn.jars": f"local:{home}/jars/*",
         "spark.yarn.maxAppAttempts": 1,
     }
-    with hdfs_server.start(tmp_path / "hdfs") as hdfs, yarn(tmp_path / "yarn", hdfs.conf_dir):
+    with hdfs_server.start(tmp_path / "hdfs") as hdfs, yarn_server.start(tmp_path / "yarn", hdfs.conf_dir):
         table = f"{hdfs.url}/lake/orders"
         command = [home / "bin" / "spark-submit", "--master", "yarn", "--deploy-mode", "cluster"]
         command += ["--archives", f"{package(tmp_path / 'deps.zip')}#deps"]
