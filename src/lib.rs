@@ -9,6 +9,7 @@ mod manual;
 mod progress;
 mod request;
 mod summary;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -49,7 +50,7 @@ pub fn main(arguments: &[OsString]) -> u8 {
     if invocation.verbose {
         logging::to_standard_error();
     }
-    match run(invocation, arguments).and_then(print) {
+    match run(invocation, arguments).and_then(|answer| answer.map_or(Ok(DONE), print)) {
         Ok(exit_code) => exit_code,
         Err(error) => fail(&error, json),
     }
@@ -66,29 +67,38 @@ pub fn hide_contained_panics() {
     }));
 }
 
-fn run(invocation: Invocation, arguments: &[OsString]) -> Result<Answer> {
+/// `None` for a command that has said all as it went.
+fn run(invocation: Invocation, arguments: &[OsString]) -> Result<Option<Answer>> {
     let mut request = match invocation.task {
         Wanted::Table(request) => request,
         Wanted::Completions(shell) => {
-            return Ok(Answer {
+            return Ok(Some(Answer {
                 text: manual::completions(shell),
                 exit_code: DONE,
                 is_receipt: false,
-            });
+            }));
         }
         Wanted::ManualPages(folder) => {
             manual::write_pages(&folder)?;
-            return Ok(Answer {
+            return Ok(Some(Answer {
                 text: format!("Wrote the manual pages to {}.", folder.display()),
                 exit_code: DONE,
                 is_receipt: true,
-            });
+            }));
         }
     };
 
-    // Log lines would tear a progress bar apart.
-    let progress = Arc::new(Progress::new(!invocation.verbose));
+    // Lines of a log, or of a watch, would tear a progress bar apart.
+    let watched = match &request.action {
+        Action::Ingest(ingest) if ingest.watch.is_some() => Some(ingest),
+        _ => None,
+    };
+    let progress = Arc::new(Progress::new(!invocation.verbose && watched.is_none()));
     request.table.observer = Some(progress.clone());
+    if let Some(ingest) = watched {
+        watch::watch(&request.table, ingest, invocation.json)?;
+        return Ok(None);
+    }
     let outcome = request.action.run(&request.table);
     progress.clear();
     let report = outcome?;
@@ -106,11 +116,11 @@ fn run(invocation: Invocation, arguments: &[OsString]) -> Result<Answer> {
         Report::Check(check) if check.duplicate_keys > 0 => DUPLICATES_FOUND,
         _ => DONE,
     };
-    Ok(Answer {
+    Ok(Some(Answer {
         text,
         exit_code,
         is_receipt: request.action.writes() && !request.table.dry_run,
-    })
+    }))
 }
 
 /// Gives the exit code. A script or a report that was cut short must not pass for a whole one, but a

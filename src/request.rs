@@ -2,8 +2,8 @@
 
 use keepone_core::{
     Batch, CheckReport, Commit, Dedupe, DedupeReport, Delete, DeleteReport, DescribeReport,
-    FileReport, IndexReport, Merge, MergeReport, RecoverReport, Result, Rule, Script, Set,
-    SetReport, Sql, Table, UndoReport, VacuumReport,
+    FileReport, IndexReport, Ingest, IngestReport, Merge, MergeReport, RecoverReport, Result, Rule,
+    Script, Set, SetReport, Sql, Table, UndoReport, VacuumReport,
 };
 use serde::Serialize;
 
@@ -15,6 +15,7 @@ pub struct Request {
 #[derive(Clone)]
 pub enum Action {
     Merge(Merge),
+    Ingest(Ingest),
     Set(Set),
     Describe,
     Delete(Delete),
@@ -35,6 +36,7 @@ pub enum Action {
 #[serde(untagged)]
 pub enum Report {
     Merge(MergeReport),
+    Ingest(IngestReport),
     Set(SetReport),
     Describe(Box<DescribeReport>),
     Delete(DeleteReport),
@@ -71,6 +73,7 @@ impl Action {
     pub fn run(&self, table: &Table) -> Result<Report> {
         Ok(match self {
             Self::Merge(merge) => Report::Merge(table.merge(merge)?),
+            Self::Ingest(ingest) => Report::Ingest(table.ingest(ingest)?),
             Self::Set(set) => Report::Set(table.set(set)?),
             Self::Describe => Report::Describe(Box::new(table.describe()?)),
             Self::Delete(delete) => Report::Delete(table.delete(delete)?),
@@ -98,6 +101,7 @@ impl Report {
             | Self::Delete(DeleteReport { files, .. })
             | Self::Dedupe(DedupeReport { files, .. })
             | Self::Compact(files) => &files.warnings,
+            Self::Ingest(ingest) => &ingest.merge.files.warnings,
             Self::Describe(describe) => &describe.warnings,
             Self::Undo(undo) => &undo.warnings,
             _ => &[],

@@ -15,6 +15,7 @@ from keepone._keywords import (
     DescribeOptions,
     HistoryOptions,
     IndexOptions,
+    IngestOptions,
     MergeOptions,
     RecoverOptions,
     SetOptions,
@@ -32,6 +33,7 @@ from keepone._reports import (
     FileReport,
     History,
     IndexReport,
+    IngestReport,
     MergeReport,
     RecoverReport,
     Script,
@@ -56,6 +58,16 @@ def merge(table: Location, data: Data, **options: Unpack[MergeOptions]) -> Merge
     """
     paths, frames = paths_and_frames(data)
     return read_report(MergeReport, _native.run(command_line("merge", [table, *paths], options), frames))
+
+
+def ingest(table: Location, folder: Location, **options: Unpack[IngestOptions]) -> IngestReport:
+    """Merge the files of a folder that the table has not yet taken, each exactly once.
+
+        keepone.ingest("lake/orders", "landing/orders", key="id", rejects="lake/orders-rejects")
+
+    With `watch="30s"` it goes on until it is interrupted, and logs each commit.
+    """
+    return read_report(IngestReport, _native.run(command_line("ingest", [table, folder], options), {}))
 
 
 def set(table: Location, **options: Unpack[SetOptions]) -> SetReport:

@@ -32,6 +32,72 @@ class MergeOptions(TypedDict, total=False):
     ignore_columns: Columns | None
     missing_columns: Literal["refuse", "null", "keep"] | None
     max_new_partitions: int | None
+    rejects: Location | None
+    max_rejects: int | str | None
+    batch_format: Literal["parquet", "orc", "avro", "arrow", "csv", "tsv", "json", "jsonl", "text"] | None
+    batch_columns: Columns | None
+    batch_delimiter: str | None
+    batch_escape: str | None
+    batch_null: str | None
+    batch_encoding: str | None
+    date_order: Literal["dmy", "mdy", "ymd"] | None
+    decimal_mark: Literal[".", ","] | None
+    state: Location | None
+    storage_options: Mapping[str, str] | None
+    partitions: str | None
+    partition_by: Definitions | None
+    folders: Literal["hive", "bare"] | None
+    format: Literal["parquet", "orc", "text", "csv"] | None
+    schema: str | None
+    delimiter: str | None
+    collection_delimiter: str | None
+    map_key_delimiter: str | None
+    escape: str | None
+    null_marker: str | None
+    header_lines: int | None
+    time_zone: str | None
+    bucket_by: Columns | None
+    buckets: int | None
+    bucketing: Literal["spark", "hive1", "hive2"] | None
+    sorted_by: Columns | None
+    retain: int | None
+    retain_for: str | None
+    max_removed: int | str | None
+    align: bool
+    target_file_size: Size | None
+    dry_run: bool
+    wait: str | None
+    threads: int | None
+    memory_limit: Size | None
+
+
+class IngestOptions(TypedDict, total=False):
+    key: Columns | None
+    whole_row: bool
+    latest_by: Columns | None
+    earliest_by: Columns | None
+    keep: Literal["first", "last"] | None
+    null_keys: Literal["refuse", "equal", "keep"] | None
+    feed: Literal["debezium", "dms", "wal2json"] | None
+    scd2: str | None
+    min_age: str | None
+    pattern: Names | None
+    watch: str | None
+    dedupe: bool
+    delete_missing: bool
+    remember_deletes: str | None
+    feed_table: str | None
+    derive: Derivations | None
+    drop_when: str | None
+    delete_when: str | None
+    partial: bool
+    add_columns: bool
+    widen: bool
+    ignore_columns: Columns | None
+    missing_columns: Literal["refuse", "null", "keep"] | None
+    max_new_partitions: int | None
+    rejects: Location | None
+    max_rejects: int | str | None
     batch_format: Literal["parquet", "orc", "avro", "arrow", "csv", "tsv", "json", "jsonl", "text"] | None
     batch_columns: Columns | None
     batch_delimiter: str | None
@@ -91,6 +157,8 @@ class SetOptions(TypedDict, total=False):
     ignore_columns: Columns | None
     missing_columns: Literal["refuse", "null", "keep"] | None
     max_new_partitions: int | None
+    rejects: Location | None
+    max_rejects: int | str | None
     batch_format: Literal["parquet", "orc", "avro", "arrow", "csv", "tsv", "json", "jsonl", "text"] | None
     batch_columns: Columns | None
     batch_delimiter: str | None

@@ -38,7 +38,7 @@ class FileReport(Traffic):
 
 @dataclass(frozen=True)
 class MergeReport(FileReport):
-    """batch_rows = inserted + updated + deleted + unchanged + superseded + dropped."""
+    """batch_rows = inserted + updated + deleted + unchanged + superseded + dropped + rejected."""
 
     batch_rows: int
     inserted: int
@@ -55,12 +55,25 @@ class MergeReport(FileReport):
     index_advised: bool
     missing_deleted: int = field(default=0, kw_only=True)
     """Stored rows that `delete_missing` removed."""
+    rejected: int = field(default=0, kw_only=True)
+    """Rows that went to `rejects`. A file that an ingest cannot read at all counts as one."""
     stale: int = field(default=0, kw_only=True)
     """Those of `unchanged` that lost to a stored row or a remembered delete."""
     deletes_ignored: int = field(default=0, kw_only=True)
     """Those of `unchanged` that are deletes, and removed nothing."""
     rows_awaiting_values: int = field(default=0, kw_only=True)
     """Rows of a feed that were written without a value, since the change that has it has not come."""
+
+
+@dataclass(frozen=True)
+class IngestReport(MergeReport):
+    """The merge of a folder's new files."""
+
+    files_taken: int
+    files_waiting: int
+    """New, but too young or changing."""
+    files_unreadable: int
+    """Set aside whole, by this run or an earlier one, until they change."""
 
 
 @dataclass(frozen=True)

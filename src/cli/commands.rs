@@ -1,7 +1,7 @@
 //! The commands that work on a table: their help, their arguments, and whose options they take.
 
 use clap::{Arg, ArgAction, ArgMatches};
-use keepone_core::{Dedupe, Delete, Dialect, Merge, Rule, Set, Sql, Table};
+use keepone_core::{Dedupe, Delete, Dialect, Ingest, Merge, Rule, Set, Sql, Table};
 use keepone_options::declaration::{Command, Section};
 use keepone_options::syntax::{ColumnList, number};
 
@@ -29,6 +29,15 @@ pub const ALL: &[TableCommand] = &[
   keepone merge s3://lake/orders 's3://feed/orders/*.avro' --key id
   keepone merge hive://metastore:9083/sales.orders hdfs://namenode/new \
     --key id,day --keep first"#,
+    },
+    TableCommand {
+        command: Command::Ingest,
+        name: "ingest",
+        about: "Merge the files of a folder that the table has not yet taken, each exactly once",
+        examples: r"Examples:
+  keepone ingest lake/events examples --pattern '*day.csv' --min-age 0s \
+    --key id --latest-by updated_at --rejects lake/events-rejects
+  keepone ingest s3://lake/orders s3://landing/orders --watch 30s",
     },
     TableCommand {
         command: Command::Set,
@@ -161,6 +170,7 @@ impl TableCommand {
     pub fn options(&self) -> Vec<Described> {
         let command = self.command;
         let mut options = flags::of::<Rule>(command);
+        options.extend(flags::of::<Ingest>(command));
         options.extend(flags::of::<Delete>(command));
         options.extend(match command {
             Command::Dedupe => flags::of::<Dedupe>(command),
@@ -188,6 +198,10 @@ impl TableCommand {
                     .num_args(1..)
                     .required(true),
             ],
+            Command::Ingest => vec![
+                table,
+                Arg::new("FOLDER").help("Where the files land, on disk or as a URL").required(true),
+            ],
             Command::Sql => vec![
                 table.help("A name such as sales.orders, with --schema; or a folder or URL to take the columns from"),
                 Arg::new("STAGING").help(
@@ -209,6 +223,12 @@ impl TableCommand {
             Command::Merge => {
                 let batches = given.get_many::<String>("BATCH").into_iter().flatten();
                 Action::Merge(fill(Merge::new(rule, batches), command, given))
+            }
+            Command::Ingest => {
+                let folder: String = flags::required(given, "FOLDER");
+                let mut ingest = fill(Ingest::new(rule, folder), command, given);
+                ingest.merge = fill(ingest.merge, command, given);
+                Action::Ingest(ingest)
             }
             Command::Set => {
                 let mut set = fill(Set::new(rule), command, given);

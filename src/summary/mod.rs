@@ -2,6 +2,7 @@
 
 mod check;
 mod describe;
+mod ingest;
 mod log;
 mod words;
 
@@ -13,6 +14,7 @@ use keepone_core::{
 };
 use keepone_options::syntax::column_list;
 
+pub use ingest::ingest_line;
 use words::{count, dry_run_note, number, size};
 
 use crate::request::{Action, Report, Request};
@@ -22,7 +24,12 @@ pub fn summary(report: &Report, request: &Request, typed: &[OsString]) -> String
     match (report, &request.action) {
         (Report::Merge(report), Action::Merge(options)) => merge(report, &request.table, options),
         (Report::Check(report), Action::Check(rule)) => check::check(report, rule, typed),
-        (Report::Merge(_) | Report::Check(_), _) => unreachable!("a command gives its own report"),
+        (Report::Ingest(report), Action::Ingest(options)) => {
+            ingest::ingest(report, &request.table, options)
+        }
+        (Report::Merge(_) | Report::Ingest(_) | Report::Check(_), _) => {
+            unreachable!("a command gives its own report")
+        }
         (Report::Set(report), _) => describe::set(report),
         (Report::Describe(report), _) => describe::describe(report),
         (Report::Delete(report), _) => delete(report),
@@ -54,6 +61,7 @@ fn merge(report: &MergeReport, table: &Table, merge: &Merge) -> String {
         ),
         (rows.superseded, "superseded by another row of the batch"),
         (rows.dropped, "dropped by --drop-when"),
+        (rows.rejected, "set aside by --rejects"),
     ];
     let width = number(report.batch_rows).len();
     let mut lines = vec![format!("{} in the batch", count(report.batch_rows, "row"))];

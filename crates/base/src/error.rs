@@ -258,6 +258,11 @@ impl Place {
         self.row(line)
     }
 
+    /// The row or line, if it has one.
+    pub fn row_number(&self) -> Option<u64> {
+        self.row
+    }
+
     /// One column of this file or row.
     pub fn column(mut self, column: impl Display) -> Self {
         self.column = Some(column.to_string());

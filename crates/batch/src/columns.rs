@@ -57,6 +57,9 @@ pub fn unite(
     known: &Schema,
 ) -> Result<(Schema, Vec<Role>, Vec<File>)> {
     let mut columns = Columns::new(known, options);
+    for field in options.settled.iter().flat_map(|schema| schema.fields()) {
+        columns.index(field.name());
+    }
     let mut files = Vec::new();
     for (input, reader) in opened {
         let name = input.source.name().to_owned();
@@ -75,11 +78,15 @@ pub fn unite(
             lacks: Vec::new(),
         });
     }
-    let fields: Vec<Field> = columns
+    let mut fields: Vec<Field> = columns
         .list
         .iter()
         .map(|column| column.field(options.zone))
         .collect();
+    let settled = options.settled.iter().flat_map(|schema| schema.fields());
+    for (field, settled) in fields.iter_mut().zip(settled) {
+        field.clone_from(settled);
+    }
     let roles = columns.list.iter().map(Column::role).collect();
     let schema = Schema::new(fields);
     refuse_too_wide(&schema, known, &files)?;
@@ -220,7 +227,7 @@ impl<'a> Columns<'a> {
                 Origin::Absent => {}
             }
         }
-        if !self.options.skip_inference {
+        if !self.options.skip_inference && self.options.settled.is_none() {
             reader.observe(&mut observers)?;
         }
         Ok(())

@@ -12,7 +12,9 @@ mod growth;
 mod keys;
 mod limits;
 mod options;
+mod originals;
 mod packed;
+mod questions;
 mod reader;
 mod typed;
 mod typing;
@@ -23,13 +25,16 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{Schema, SchemaRef};
-use keepone_base::{Error, Place, Result};
+use keepone_base::{BadValue, Error, Place, Result};
 use keepone_format::Batches;
 use rayon::prelude::*;
 
 pub use change::{CHANGE_POSITION, Change, Feed};
 pub use conform::BadCell;
 pub use options::{BatchFormat, Declaration, Input, ReadOptions};
+pub use originals::{Original, Originals};
+pub use packed::UNPACKED;
+pub use questions::asks_how_to_read;
 
 use crate::columns::File;
 use crate::conform::Conformer;
@@ -42,6 +47,9 @@ pub struct Chunk {
     pub rows: RecordBatch,
     /// The values that did not fit. They read as NULL.
     pub bad_values: Vec<BadCell>,
+    /// Under [`keep_broken_rows`](ReadOptions::keep_broken_rows), the rows that could not be cut
+    /// into values, ascending. They read as NULL.
+    pub broken_rows: Vec<BadValue>,
     /// For each column, the rows whose JSON object lacked it, as opposed to holding null. It is
     /// `None` where no row did, for a column that the whole file [`lacks`](Batch::lacks), and
     /// without [`note_absent_keys`](ReadOptions::note_absent_keys).
@@ -148,6 +156,7 @@ impl Batch {
                 rows,
                 bad_values,
                 absent: conformer.absent(&notes),
+                broken_rows: notes.broken,
             })
         }))
     }
@@ -178,6 +187,11 @@ impl Batch {
                 tracing::debug!(%error, "naming the file without the row");
                 file
             })
+    }
+
+    /// The rows of a part as its file has them.
+    pub fn originals(&self, part: usize) -> Result<Originals<'_>> {
+        self.file_of(part).reader.originals(self.parts[part].1)
     }
 
     /// Whether the part is CSV or TSV.

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use arrow::datatypes::FieldRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use keepone_base::Source;
 use keepone_format::Format;
 use keepone_text::TextOptions;
@@ -98,6 +98,11 @@ pub struct ReadOptions {
     pub refuse_absent_keys: bool,
     /// Fills [`Chunk::absent`](crate::Chunk::absent).
     pub note_absent_keys: bool,
+    /// A row that cannot be cut into values is noted in [`Chunk::broken_rows`](crate::Chunk::broken_rows),
+    /// where its end is beyond doubt. Otherwise it refuses its file.
+    pub keep_broken_rows: bool,
+    /// The schema of a larger batch that these files are a part of. Nothing is then inferred.
+    pub settled: Option<SchemaRef>,
 }
 
 impl ReadOptions {

@@ -11,6 +11,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use keepone_base::{Error, Result, Source, SourceReader, lock};
 use keepone_text::Codec;
 
+/// Follows the name of a compressed file, where a message is about its contents.
+pub const UNPACKED: &str = " (unpacked)";
+
 pub type Stream = Box<dyn Read + Send>;
 
 #[derive(Clone)]
@@ -116,7 +119,7 @@ impl Packed {
         if self.plain_size().is_some() {
             return Ok(self.source);
         }
-        let name = format!("{} (unpacked)", self.name());
+        let name = format!("{}{UNPACKED}", self.name());
         let mut file = tempfile::tempfile().map_err(|error| no_room(&name, error))?;
         let (mut stream, mut buffer, mut size) = (self.stream(0..u64::MAX)?, vec![0; 1 << 16], 0);
         while let count @ 1.. = stream

@@ -8,6 +8,8 @@ use keepone_format::Batches;
 use keepone_values::instants::{has_instants, marked, names_zone};
 use keepone_values::{Spelling, Zone, canonical_field, cast_field, cast_field_in};
 
+use crate::originals::{self, Originals};
+
 pub type Converted = Result<ArrayRef, BadValue>;
 
 pub type Steps<'a> = Box<dyn Iterator<Item = Result<(RecordBatch, Notes)>> + Send + 'a>;
@@ -33,6 +35,11 @@ pub trait Reader: Send + Sync {
 
     /// Adds to `file` the line or row where a part's row is, for a message.
     fn locate(&self, file: Place, part: usize, row: u64) -> Result<Place>;
+
+    /// The rows of a part as the file has them, broken ones too.
+    fn originals(&self, part: usize) -> Result<Originals<'_>> {
+        originals::of_values(self, part)
+    }
 
     /// Turns values that `read` gave into the column wanted. `column` counts among all the file's
     /// columns. The outer error is from reading further.
@@ -124,6 +131,8 @@ pub struct Notes {
     pub doubts: Vec<Vec<Doubt>>,
     /// For each column, the JSON objects that lacked its key. Empty unless the options ask for it.
     pub absent: Vec<BooleanBuffer>,
+    /// The rows that could not be cut into values, ascending. They are NULL in every column.
+    pub broken: Vec<BadValue>,
 }
 
 /// A CSV field without quotes that has two readings if its column turns out to be text.

@@ -59,7 +59,7 @@ pub use keepone_base::{Error, ErrorKind, Result};
 pub use keepone_batch::Feed;
 pub use keepone_format::panic_is_contained;
 pub use keepone_options::{
-    Batch, BatchFormat, Bucketing, DateOrder, Dedupe, Delete, FolderStyle, Keep, Merge,
+    Batch, BatchFormat, Bucketing, DateOrder, Dedupe, Delete, FolderStyle, Ingest, Keep, Merge,
     MissingColumns, NullKeys, RowLimit, Rule, Set, TableFormat,
 };
 pub use keepone_runtime::{Observer, Traffic};

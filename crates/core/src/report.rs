@@ -40,7 +40,7 @@ pub struct FileReport {
     pub warnings: Vec<String>,
 }
 
-/// What became of the rows. Each batch row has exactly one of the six fates.
+/// What became of the rows. Each batch row has exactly one of the seven fates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RowFates {
@@ -60,8 +60,11 @@ pub struct RowFates {
     pub deletes_ignored: u64,
     /// Batch rows that lost to another batch row.
     pub superseded: u64,
-    /// Batch rows that `drop_when` rejected.
+    /// Batch rows that `drop_when` discarded.
     pub dropped: u64,
+    /// Batch rows that went to `rejects`. A file that an ingest cannot read at all counts as one.
+    #[serde(default)]
+    pub rejected: u64,
     /// Stored copies of a key, beyond its first, that were removed.
     pub duplicates_removed: u64,
     /// Stored rows that `delete_missing` removed, since the batch lacks their key.
@@ -83,6 +86,7 @@ impl RowFates {
         self.deletes_ignored += other.deletes_ignored;
         self.superseded += other.superseded;
         self.dropped += other.dropped;
+        self.rejected += other.rejected;
         self.missing_deleted += other.missing_deleted;
         self.duplicates_removed += other.duplicates_removed;
     }
@@ -94,6 +98,7 @@ impl RowFates {
             + self.unchanged
             + self.superseded
             + self.dropped
+            + self.rejected
     }
 }
 
@@ -117,6 +122,21 @@ pub struct MergeReport {
     /// What was read and written.
     #[serde(flatten)]
     pub files: FileReport,
+}
+
+/// The result of an ingest.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct IngestReport {
+    /// New files that were merged.
+    pub files_taken: u64,
+    /// New files that are too young, or are changing.
+    pub files_waiting: u64,
+    /// Files that this run or an earlier one has set aside whole, and that wait until they change.
+    pub files_unreadable: u64,
+    /// What became of the rows.
+    #[serde(flatten)]
+    pub merge: MergeReport,
 }
 
 /// The result of a dedupe.

@@ -68,6 +68,8 @@ pub trait Options: Sized {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
     Merge,
+    /// It takes all options of a merge too.
+    Ingest,
     Set,
     Describe,
     Delete,
@@ -242,6 +244,8 @@ impl<T> Declaration<T> {
     }
 
     pub fn is_taken_by(&self, command: Command) -> bool {
-        self.usage.section.commands.contains(&command)
+        let commands = self.usage.section.commands;
+        commands.contains(&command)
+            || command == Command::Ingest && commands.contains(&Command::Merge)
     }
 }

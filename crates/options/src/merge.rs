@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::Batch;
 use crate::declaration::{Command, Options, Section};
+use crate::row_limit::{RowLimit, RowsOrPercent};
 use crate::rule::{Rule, WHICH_ROW_STAYS};
 use crate::syntax::{Byte, Choice, ColumnList, PeriodOrForever, TEXT, TextAs, number};
 
@@ -16,6 +17,12 @@ pub const SHAPING: Section = Section {
 };
 
 const STORED_ROWS: Section = WHICH_ROW_STAYS.of(&[Command::Merge, Command::Set]);
+
+const REJECTING: Section = Section {
+    heading: "Bad rows",
+    commands: &[Command::Merge, Command::Set],
+    can_be_pinned: true,
+};
 
 const READING: Section = Section {
     heading: "Reading the batch",
@@ -118,6 +125,12 @@ crate::options! {
         /// Refuse a batch that would create more partitions. The default is 10000.
         pub max_new_partitions: usize => SHAPING.flag("N", number::<usize>()),
 
+        /// Set aside the rows that would refuse the batch, as JSON lines in this folder, and merge the others.
+        pub rejects: Option<String> => REJECTING.flag("DIR", TextAs("Location")),
+
+        /// Refuse a run that would set aside more rows, as `100`, or as `1%` of the batch.
+        pub max_rejects: Option<RowLimit> => REJECTING.flag("LIMIT", RowsOrPercent),
+
         /// By default each file's extension tells, then its first bytes. Otherwise it is Hive text.
         pub batch_format: Option<BatchFormat> => READING.flag("FORMAT", FORMATS),
 
@@ -206,6 +219,8 @@ impl Merge {
             ignore_columns: Vec::new(),
             missing_columns: None,
             max_new_partitions: Self::MAX_NEW_PARTITIONS,
+            rejects: None,
+            max_rejects: None,
             batch_format: None,
             batch_columns: Vec::new(),
             batch_delimiter: None,

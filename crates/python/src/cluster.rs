@@ -67,6 +67,7 @@ fn run_on(
     }
     match action {
         Action::Merge(merge) => table.merge_with(&merge, driver).map(Report::Merge),
+        Action::Ingest(ingest) => table.ingest_with(&ingest, driver).map(Report::Ingest),
         Action::Delete(delete) => table.delete_with(&delete, driver).map(Report::Delete),
         Action::Dedupe(dedupe) => table.dedupe_with(&dedupe, driver).map(Report::Dedupe),
         Action::Check(rule) => table.check_with(&rule, driver).map(Report::Check),

@@ -11,6 +11,7 @@ pub mod path;
 pub mod testing;
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use keepone_base::{Error, Result, Sink, Source};
@@ -184,6 +185,8 @@ pub struct Entry {
     pub stat: Stat,
     /// Whether it is a symbolic link. `stat` is then its target's.
     pub is_link: bool,
+    /// When a file was last written, by its store's clock.
+    pub modified: Option<SystemTime>,
 }
 
 /// Tells one version of a file from another. For a folder, `size` is 0 and `version` is empty.

@@ -90,6 +90,7 @@ impl Folders {
             name: name.to_owned(),
             stat: Stat::FOLDER,
             is_link: false,
+            modified: None,
         };
         let kind = classify(&self.root, &self.layout, &self.root, depth, &entry);
         !name.is_empty() && matches!(kind, Ok(EntryKind::Partition { .. }))

@@ -6,16 +6,16 @@ a task's default is 1 GiB. `task_size` is about how many bytes of the table one 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from pyspark.sql import DataFrame, SparkSession
 
 from keepone import _native
 from keepone._errors import RefusedError
-from keepone._keywords import CheckOptions, CompactOptions, DedupeOptions, DeleteOptions, MergeOptions
+from keepone._keywords import CheckOptions, CompactOptions, DedupeOptions, DeleteOptions, IngestOptions, MergeOptions
 from keepone._options import command_line
-from keepone._reports import CheckReport, DedupeReport, DeleteReport, FileReport, MergeReport, read_report
+from keepone._reports import CheckReport, DedupeReport, DeleteReport, FileReport, IngestReport, MergeReport, read_report
 from keepone._types import Location
 from keepone.spark._frames import empty_stream, parquet_files
 from keepone.spark._jobs import Jobs
@@ -23,7 +23,7 @@ from keepone.spark._jobs import Jobs
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["check", "compact", "dedupe", "delete", "merge"]
+__all__ = ["check", "compact", "dedupe", "delete", "ingest", "merge"]
 
 
 def merge(
@@ -40,7 +40,19 @@ def merge(
     """
     if not isinstance(dataframe, DataFrame):
         raise TypeError(f"the batch must be a Spark DataFrame, not {type(dataframe).__name__}")
-    return read_report(MergeReport, _run(spark, "merge", table, dataframe, task_size, options))
+    return read_report(MergeReport, _run(spark, "merge", table, dataframe, task_size, options, ["-"]))
+
+
+def ingest(
+    spark: SparkSession,
+    table: Location,
+    folder: Location,
+    *,
+    task_size: int | None = None,
+    **options: Unpack[IngestOptions],
+) -> IngestReport:
+    """Merge the files of a folder that the table has not yet taken. Every executor must be able to read it."""
+    return read_report(IngestReport, _run(spark, "ingest", table, None, task_size, options, [folder]))
 
 
 def delete(
@@ -90,12 +102,12 @@ def _run(
     dataframe: DataFrame | None,
     task_size: int | None,
     options: Mapping[str, object],
+    arguments: Sequence[Location] = (),
 ) -> str:
     if not hasattr(spark, "sparkContext"):
         raise RefusedError("keepone.spark needs RDDs, which Spark Connect lacks; start the program with spark-submit")
     if task_size is not None and task_size < 1:
         raise RefusedError("task_size is a number of bytes, and must be positive")
-    arguments = [table, "-"] if command == "merge" else [table]
     jobs = Jobs(spark.sparkContext, command, dataframe)
     frame = None if dataframe is None else (empty_stream(dataframe), parquet_files(dataframe))
-    return _native.drive(command_line(command, arguments, options), task_size, frame, jobs)
+    return _native.drive(command_line(command, [table, *arguments], options), task_size, frame, jobs)

@@ -5,6 +5,7 @@ mod avro_schema;
 mod blocks;
 pub mod declared;
 mod expansion;
+mod hive_lines;
 pub mod ipc;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use keepone_values::{WIDE_TIMESTAMP, Zone, find_field, same_name};
 
 use self::blocks::Blocks;
 use self::expansion::unpacked_bytes;
+use self::hive_lines::HiveLines;
 use crate::limits::STEP_BYTES;
 use crate::packed::Packed;
 use crate::reader::Reader;
@@ -84,12 +86,14 @@ pub fn hive_text(
             Err(unknown_format(packed.name()))
         };
     }
-    let file = Text::in_zone(
-        text_options(options),
-        Some(Arc::new(Schema::new(fields))),
-        options.zone,
-    )?
-    .open(packed.into_text_source()?)?;
+    let dialect = text_options(options);
+    // Inside quotes, a line break ends no row.
+    let has_row_per_line = !dialect.quoted;
+    let format = Text::in_zone(dialect, Some(Arc::new(Schema::new(fields))), options.zone)?;
+    if options.keep_broken_rows && has_row_per_line {
+        return Ok(Some(Box::new(HiveLines::open(packed, format)?)));
+    }
+    let file = format.open(packed.into_text_source()?)?;
     Ok(Some(Box::new(Blocks::whole(file))))
 }
 

@@ -6,7 +6,7 @@ use arrow::array::{
     ArrayRef, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, StringBuilder,
 };
 use arrow::datatypes::SchemaRef;
-use keepone_base::{Error, Result};
+use keepone_base::{BadValue, Error, Result};
 
 use crate::reader::{Doubt, Notes};
 
@@ -17,6 +17,7 @@ pub struct RowBuilder {
     /// One for each column, or none at all.
     pub absent: Vec<BooleanBufferBuilder>,
     pub doubts: Vec<Vec<Doubt>>,
+    broken: Vec<BadValue>,
 }
 
 impl RowBuilder {
@@ -29,7 +30,18 @@ impl RowBuilder {
                 .collect(),
             absent: (0..noted).map(|_| BooleanBufferBuilder::new(0)).collect(),
             doubts: (0..columns).map(|_| Vec::new()).collect(),
+            broken: Vec::new(),
         }
+    }
+
+    /// Appends NULLs in the place of a row that cannot be cut into cells.
+    pub fn append_broken(&mut self, reason: String) {
+        self.columns.iter_mut().for_each(StringBuilder::append_null);
+        self.absent
+            .iter_mut()
+            .for_each(|absent| absent.append(false));
+        let row = self.rows;
+        self.broken.push(BadValue { row, reason });
     }
 
     pub fn finish(mut self, schema: &SchemaRef) -> Result<(RecordBatch, Notes)> {
@@ -39,6 +51,7 @@ impl RowBuilder {
         let rows = RecordBatch::try_new_with_options(schema.clone(), columns.collect(), &options);
         let notes = Notes {
             doubts: self.doubts,
+            broken: self.broken,
             absent: self.absent.iter_mut().map(|rows| rows.finish()).collect(),
         };
         Ok((rows.map_err(Error::refused)?, notes))

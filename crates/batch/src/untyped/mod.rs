@@ -9,11 +9,11 @@ mod survey;
 mod window;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
-use keepone_base::{BadValue, Place, Result};
+use keepone_base::{BadValue, Place, Result, lock};
 use keepone_format::Batches;
 use keepone_values::spelling::{is_null_word, trim};
 use keepone_values::{Meaning, Spelling, Zone, check_meaning, parse_text, place_in_zone};
@@ -23,8 +23,9 @@ pub use shape::{Shape, without_null};
 
 use self::builder::RowBuilder;
 use self::survey::Survey;
-use self::window::{Window, line_at};
+use self::window::{LineCount, Window, line_at};
 use crate::limits::{CELL_BYTES, STEP_BYTES};
+use crate::originals::{Original, Originals, lacks_row};
 use crate::packed::Packed;
 use crate::reader::{Cells, Converted, Notes, Observer, Reader, Steps};
 use crate::{ReadOptions, bytes};
@@ -46,10 +47,14 @@ struct Untyped {
     schema: SchemaRef,
     /// The offset of each part, and after them an offset at or past the end.
     starts: Vec<u64>,
+    /// The line at which each of the first parts starts, as far as rejects have asked.
+    first_lines: Mutex<Vec<LineCount>>,
     survey: Survey,
     /// `--batch-null`, for CSV.
     null_marker: Option<String>,
     notes_absent: bool,
+    /// Whether rows that do not fit are set aside.
+    keeps_broken_rows: bool,
 }
 
 /// The rows of a stretch of a file.
@@ -79,7 +84,9 @@ impl Untyped {
             syntax,
             schema: Arc::new(Schema::new(fields)),
             starts,
+            first_lines: Mutex::default(),
             survey,
+            keeps_broken_rows: options.keep_broken_rows,
             null_marker: options.null_marker.clone().filter(|_| !is_json),
             notes_absent: is_json && (options.note_absent_keys || options.refuse_absent_keys),
         })
@@ -95,6 +102,19 @@ impl Untyped {
             window,
             record: csv::Record::default(),
         })
+    }
+
+    fn first_line(&self, part: usize) -> Result<LineCount> {
+        let mut known = lock(&self.first_lines);
+        while known.len() <= part {
+            let (mut lines, from) = match known.last() {
+                Some(&last) => (last, self.starts[known.len() - 1]),
+                None => (LineCount::START, 0),
+            };
+            lines.pass_range(&self.packed, from..self.starts[known.len()])?;
+            known.push(lines);
+        }
+        Ok(known[part])
     }
 
     fn steps(&self, parts: Range<usize>, batch_rows: usize) -> Result<Steps<'_>> {
@@ -214,6 +234,26 @@ impl Rows<'_> {
         }
     }
 
+    fn skip(&mut self, mut rows: usize) -> Result<()> {
+        while let Some((skipped, _)) = self.step(rows.min(SCAN_ROWS))? {
+            rows -= skipped.num_rows();
+        }
+        Ok(())
+    }
+
+    /// The next row as it is written. The window must count lines.
+    fn original(&mut self) -> Result<Original> {
+        let offset = self.next(&mut self.builder())?.ok_or_else(lacks_row)?;
+        let raw = self.window.behind(offset);
+        let mut own_lines = LineCount::START;
+        own_lines.pass(raw.as_bytes());
+        let line_after = self.window.lines.map_or(own_lines.line, |lines| lines.line);
+        Ok(Original {
+            row: line_after - (own_lines.line - 1),
+            raw: raw.trim_end_matches(['\r', '\n']).to_owned(),
+        })
+    }
+
     fn step(&mut self, batch_rows: usize) -> Result<Option<(RecordBatch, Notes)>> {
         let mut builder = self.builder();
         let start = self.window.offset();
@@ -250,14 +290,22 @@ impl Reader for Untyped {
 
     fn locate(&self, file: Place, part: usize, row: u64) -> Result<Place> {
         let mut rows = self.rows(part..part + 1)?;
-        let mut left = row as usize;
-        while let Some((skipped, _)) = rows.step(left.min(SCAN_ROWS))? {
-            left -= skipped.num_rows();
-        }
+        rows.skip(row as usize)?;
         let offset = rows
             .next(&mut rows.builder())?
             .unwrap_or(rows.window.offset());
         Ok(file.line(line_at(&self.packed, offset)?))
+    }
+
+    fn originals(&self, part: usize) -> Result<Originals<'_>> {
+        let mut rows = self.rows(part..part + 1)?;
+        rows.window.lines = Some(self.first_line(part)?);
+        let mut next_row = 0;
+        Ok(Box::new(move |row| {
+            rows.skip((row - next_row) as usize)?;
+            next_row = row + 1;
+            rows.original()
+        }))
     }
 
     fn convert(
@@ -271,9 +319,16 @@ impl Reader for Untyped {
         let spelling = self.spelling(column, cells, to.data_type())?;
         Ok(spelling.and_then(|spelling| {
             let values = match self.syntax {
-                Syntax::Csv(_) => self.convert_csv(cells, to, &spelling, zone)?,
-                Syntax::Json(_) => json::convert(cells, to, &spelling, zone)?,
+                Syntax::Csv(_) => self.convert_csv(cells, to, &spelling, zone),
+                Syntax::Json(_) => json::convert(cells, to, &spelling, zone),
             };
+            let values = values.map_err(|mut bad_value| {
+                if self.keeps_broken_rows && bad_value.row < cells.len() {
+                    let text = cells.value(bad_value.row);
+                    bad_value.reason += self.survey.doubt(self, text, to.data_type(), &spelling);
+                }
+                bad_value
+            })?;
             check_meaning(&values, &Meaning::of(to))?;
             Ok(values)
         }))

@@ -5,6 +5,7 @@
 use std::sync::Mutex;
 
 use arrow::array::{AsArray, StringArray};
+use arrow::datatypes::DataType;
 use keepone_base::{BadValue, Result, lock};
 use keepone_values::digits::Digits;
 use keepone_values::spelling::{
@@ -107,6 +108,37 @@ impl Survey {
                 (Answer::Needless | Answer::Unknown, _) => Ok(None),
             },
         )
+    }
+
+    /// A question to add to the refusal of a value that is sound in another spelling than the one
+    /// `found`. The value that settled that may be the bad one, and others would then be misread.
+    pub fn doubt(
+        &self,
+        file: &Untyped,
+        text: &str,
+        to: &DataType,
+        found: &Spelling,
+    ) -> &'static str {
+        if to.is_temporal()
+            && self.given.date_order.is_none()
+            && let Some(order) = order_clue(unquoted(text)).settled()
+            && found.date_order.is_some_and(|found| found != order)
+            && read_moment(unquoted(text), Some(order)).is_some()
+            && read_moment(unquoted(text), found.date_order).is_none()
+        {
+            return "; say which dates are right with --date-order";
+        }
+        // Between commas, a decimal comma is the odd one out.
+        let is_usual = found.decimal_mark == Some('.') && file.delimiter() == Some(b',');
+        if to.is_numeric()
+            && self.given.decimal_mark.is_none()
+            && !is_usual
+            && let Some(mark) = mark_clue(text).settled()
+            && found.decimal_mark.is_some_and(|found| found != mark)
+        {
+            return "; say which numbers are right with --decimal-mark";
+        }
+        ""
     }
 
     /// The spelling under which to judge what these cells hold.

@@ -12,6 +12,8 @@ use crate::packed::{Packed, Stream};
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
 pub const BOM: &str = "\u{feff}";
 const READ_BYTES: usize = 256 << 10;
+/// So much is looked at to tell text from other bytes.
+const HEAD_BYTES: usize = 4096;
 
 pub struct Window<'a> {
     packed: &'a Packed,
@@ -23,6 +25,42 @@ pub struct Window<'a> {
     /// What was read past `text`: the start of a character, or bytes that are none.
     undecoded: Vec<u8>,
     ended: bool,
+    /// Counts the lines up to `offset`, for a reader that asks for that.
+    pub lines: Option<LineCount>,
+}
+
+/// The line at some place in a text. LF, CRLF and a lone CR each end one.
+#[derive(Clone, Copy)]
+pub struct LineCount {
+    pub line: u64,
+    previous: u8,
+}
+
+impl LineCount {
+    pub const START: Self = Self {
+        line: 1,
+        previous: 0,
+    };
+
+    pub fn pass(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            self.line += u64::from(byte == b'\r' || (byte == b'\n' && self.previous != b'\r'));
+            self.previous = byte;
+        }
+    }
+
+    /// Goes on through a range of a file's unpacked bytes.
+    pub fn pass_range(&mut self, packed: &Packed, range: Range<u64>) -> Result<()> {
+        let mut stream = BufReader::new(packed.stream(range)?);
+        while let bytes @ [_, ..] = stream
+            .fill_buf()
+            .map_err(|error| packed.unreadable(&error))?
+        {
+            self.pass(bytes);
+            stream.consume(stream.buffer().len());
+        }
+        Ok(())
+    }
 }
 
 impl<'a> Window<'a> {
@@ -36,6 +74,7 @@ impl<'a> Window<'a> {
             offset,
             undecoded: Vec::new(),
             ended: false,
+            lines: None,
         };
         window.extend()?;
         if offset == 0 && window.rest().starts_with(BOM) {
@@ -57,7 +96,15 @@ impl<'a> Window<'a> {
         self.ended
     }
 
+    /// The text from `offset` up to `rest`, which must have been passed since the window was extended.
+    pub fn behind(&self, offset: u64) -> &str {
+        &self.text[self.start - (self.offset - offset) as usize..self.start]
+    }
+
     pub fn advance(&mut self, length: usize) {
+        if let Some(lines) = &mut self.lines {
+            lines.pass(&self.text.as_bytes()[self.start..][..length]);
+        }
         self.start += length;
         self.offset += length as u64;
     }
@@ -107,6 +154,16 @@ impl<'a> Window<'a> {
     }
 
     pub fn wrong_encoding(&self) -> String {
+        let held = self.text.as_bytes().iter().chain(&self.undecoded);
+        let head: Vec<u8> = held.take(HEAD_BYTES).copied().collect();
+        if !self.packed.is_transcoded() && !may_be_text(&head) {
+            return "the file is damaged, or is no text in UTF-8 or any other encoding".to_owned();
+        }
+        let is_cut =
+            str::from_utf8(&self.undecoded).is_err_and(|error| error.error_len().is_none());
+        if self.ended && is_cut && !self.text.is_ascii() {
+            return "the file ends inside a character: it is truncated".to_owned();
+        }
         let assumed = if self.packed.is_transcoded() {
             "valid in its encoding"
         } else {
@@ -128,16 +185,19 @@ impl<'a> Window<'a> {
 
 /// Lines are counted only when there is something to report.
 pub fn line_at(packed: &Packed, offset: u64) -> Result<u64> {
-    let (mut stream, mut line, mut previous) = (BufReader::new(packed.stream(0..offset)?), 1, 0);
-    while let bytes @ [_, ..] = stream
-        .fill_buf()
-        .map_err(|error| packed.unreadable(&error))?
-    {
-        for &byte in bytes {
-            line += u64::from(byte == b'\r' || (byte == b'\n' && previous != b'\r'));
-            previous = byte;
-        }
-        stream.consume(stream.buffer().len());
-    }
-    Ok(line)
+    let mut lines = LineCount::START;
+    lines.pass_range(packed, 0..offset)?;
+    Ok(lines.line)
+}
+
+/// Whether some encoding may make text of these bytes. In UTF-16 every other byte of a line break is
+/// NUL. Any other encoding has no control characters but those that lay out or separate.
+fn may_be_text(bytes: &[u8]) -> bool {
+    let is_utf16 = [b"\n\0", b"\0\n"]
+        .iter()
+        .any(|end| bytes.as_chunks::<2>().0.contains(end))
+        && !bytes.windows(4).any(|four| four == [0; 4])
+        && bytes.iter().filter(|&&byte| byte == 0).count() * 8 > bytes.len();
+    let is_control = |byte: &u8| matches!(byte, 0 | 4..=8 | 0x0E..=0x19);
+    is_utf16 || !bytes.iter().any(is_control)
 }

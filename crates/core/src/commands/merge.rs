@@ -42,8 +42,7 @@ pub fn carry_out(plan: &PlannedMerge, executor: &dyn Executor) -> Result<Attempt
     let probe = index.as_ref().and_then(|index| index.probe(plan.work()));
 
     // 3. Load: read and check the batch, and find the partitions that it reaches.
-    let batch = steps::load(executor, plan, probe.as_ref())?;
-    let size = batch.size();
+    let (batch, size) = steps::load(executor, plan, probe.as_ref())?;
 
     // 4. List: the files of those partitions, and of no others.
     let listing = steps::list(|| plan.list())?;
@@ -65,7 +64,7 @@ pub fn carry_out(plan: &PlannedMerge, executor: &dyn Executor) -> Result<Attempt
         work,
         outcome,
         plan.summary(report.rows),
-        Some(plan.files),
+        Some(plan.request),
         index,
     )?;
     Ok(Attempt::Done(Box::new(report)))

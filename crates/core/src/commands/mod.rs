@@ -7,11 +7,13 @@ mod dedupe;
 mod delete;
 mod describe;
 mod index;
+mod ingest;
 mod log;
 mod merge;
 mod set;
 mod sql;
 
+mod rejecting;
 mod replan;
 mod retry;
 mod steps;

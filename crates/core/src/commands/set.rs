@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::retry;
 use crate::pinned::{PROPERTY, Pinned};
+use crate::pipeline::load::RejectsFolder;
 use crate::pipeline::plan::{Expressions, check_options};
 use crate::report::SetReport;
 use crate::table::Table;
@@ -41,11 +42,16 @@ impl Table {
     /// # }
     /// ```
     pub fn set(&self, set: &Set) -> Result<SetReport> {
-        let mut given = Pinned::given_in(&set.merge);
-        given.update(Settings::given(self, &Table::default()));
-        let unset = names_to_unset(set, &given)?;
-
         retry::run(self, |runtime| {
+            let mut merge = set.merge.clone();
+            // Later runs may start in any folder.
+            if let Some(rejects) = &mut merge.rejects {
+                *rejects = runtime.storage.locate(rejects)?.to_string();
+            }
+            let mut given = Pinned::given_in(&merge);
+            given.update(Settings::given(self, &Table::default()));
+            let unset = names_to_unset(set, &given)?;
+
             retry::writing(runtime, self, false, |options, opened| {
                 let options = TableOptions {
                     may_redescribe: true,
@@ -147,6 +153,9 @@ fn names_to_unset(set: &Set, given: &Settings) -> Result<Vec<String>> {
 /// Refuses settings under which every later merge would be refused, as far as the table shows that.
 fn check_against(table: &OpenTable, merge: &Merge) -> Result<()> {
     check_options(merge)?;
+    if let Some(rejects) = &merge.rejects {
+        RejectsFolder::new(table.runtime, rejects, &table.folders.root)?;
+    }
     let expressions = Expressions::parse(merge, SystemTime::now())?;
     if table.sample.is_none() || merge.add_columns {
         return Ok(());

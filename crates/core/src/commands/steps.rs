@@ -7,12 +7,13 @@ use keepone_table::{OpenTable, ScanContext, TableListing};
 use serde_json::Value;
 use tracing::info;
 
+use super::rejecting;
 use crate::exec::{Executor, LoadedBatch};
 use crate::pipeline::commit::{self, Record};
 use crate::pipeline::index::{Index, IndexProbe, Lookup};
 use crate::pipeline::load::BatchSize;
 use crate::pipeline::outcome::{Counts, Outcome};
-use crate::pipeline::plan::{BatchFiles, Footers, ListedTable, Operation, PlannedMerge, Work};
+use crate::pipeline::plan::{Footers, ListedTable, MergeRequest, Operation, PlannedMerge, Work};
 use crate::pipeline::provenance::Provenance;
 use crate::pipeline::scan::ScanTargets;
 use crate::pipeline::stopwatch::Stopwatch;
@@ -27,13 +28,19 @@ pub fn load<'a>(
     executor: &'a dyn Executor,
     plan: &'a PlannedMerge,
     probe: Option<&IndexProbe>,
-) -> Result<Box<dyn LoadedBatch + 'a>> {
+) -> Result<(Box<dyn LoadedBatch + 'a>, BatchSize)> {
     let mut watch = Stopwatch::start();
+    rejecting::begin(plan.table, plan.request)?;
     let batch = executor.load(plan, probe)?;
-    let BatchSize { rows, dropped } = batch.size();
-    info!(rows, dropped, time = ?watch.lap(), "load");
+    let size = rejecting::count(plan.request, batch.size())?;
+    let BatchSize {
+        rows,
+        dropped,
+        rejected,
+    } = size;
+    info!(rows, dropped, rejected, time = ?watch.lap(), "load");
     plan.request.check_row_count(rows - dropped)?;
-    Ok(batch)
+    Ok((batch, size))
 }
 
 pub fn list(list_files: impl FnOnce() -> Result<TableListing>) -> Result<TableListing> {
@@ -104,6 +111,7 @@ impl Chosen {
     ) -> MergeReport {
         let rows = RowFates {
             dropped: size.dropped,
+            rejected: size.rejected,
             ..counts.final_fates()
         };
         assert_eq!(
@@ -148,22 +156,30 @@ pub fn list_and_plan<'t>(
     Ok((planned, footers))
 }
 
-/// `summary` holds the counts that the history will show, beside the `batch` files.
+/// `summary` holds the counts that the history will show, beside the files of a `merge`.
 pub fn commit(
     work: Work,
     outcome: Outcome,
     summary: Value,
-    batch: Option<&BatchFiles>,
+    merge: Option<&MergeRequest>,
     index: Option<Index>,
 ) -> Result<FileReport> {
     let mut watch = Stopwatch::start();
     check_removed(work.stored, outcome.counts.removed_rows())?;
-    let batch_files = batch.into_iter().flat_map(BatchFiles::names);
+    let batch_files = merge.into_iter().flat_map(|merge| merge.files.names());
     let provenance = Provenance::new(work.stored.table, &work.plan.operation, batch_files)?;
-    let record = Record {
+    let mut record = Record {
+        operation: work.plan.operation.name(),
         summary,
         provenance,
+        state_files: Default::default(),
     };
+    if let Some(merge) = merge {
+        record.state_files = rejecting::secure_batch(work.stored.table, merge)?;
+        if merge.files.receipt.is_some() {
+            record.operation = "ingest";
+        }
+    }
     let report = commit::commit(work, outcome, record, index)?;
     let FileReport {
         commit,

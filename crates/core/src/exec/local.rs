@@ -26,7 +26,7 @@ impl Executor for Local {
     ) -> Result<Box<dyn LoadedBatch + 'a>> {
         Ok(Box::new(LocalBatch {
             mapping: &merge.mapping,
-            loaded: load(merge.work(), &merge.mapping, probe)?,
+            loaded: load(merge.work(), &merge.mapping, &merge.request.rejects, probe)?,
         }))
     }
 

@@ -3,7 +3,7 @@
 //! The staged files become one `Transaction`, which `crates/commit` logs and publishes. Then the key
 //! index catches up. Until `commit_within` is called below, nothing has changed.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use arrow::datatypes::FieldRef;
 use keepone_base::Result;
@@ -22,9 +22,13 @@ use crate::report::FileReport;
 
 /// What the history will say of a commit.
 pub struct Record {
+    /// The command.
+    pub operation: &'static str,
     /// Counts of rows.
     pub summary: Value,
     pub provenance: Provenance,
+    /// These are committed even if no data file changes.
+    pub state_files: BTreeMap<String, Option<Vec<u8>>>,
 }
 
 /// Commits the outcome's files, if there are any, and reports on them.
@@ -47,7 +51,7 @@ pub fn commit(
 
     let index_update = index.map(|index| IndexUpdate::prepare(index, work, &changes));
     let mut new_files = Vec::new();
-    let has_changes = !changes.is_empty();
+    let has_changes = !changes.is_empty() || !record.state_files.is_empty();
     // A dry run builds it too, since the metastore may refuse what it holds.
     let transaction = transaction(work, changes, record, &report.partitions_emptied)?;
     if table.options.dry_run || !has_changes {
@@ -138,9 +142,10 @@ fn transaction(
         table.catalog_steps(&touched.collect(), emptied_partitions, column_changes)?;
 
     let mut transaction = Transaction {
-        operation: work.plan.operation.name().to_owned(),
+        operation: record.operation.to_owned(),
         summary: record.summary,
         provenance: record.provenance.to_log(),
+        state_files: record.state_files,
         properties: description.to_properties(),
         depends_on_state: description.is_indispensable().then_some(true),
         retain: table.options.retain,

@@ -44,13 +44,7 @@ impl Provenance {
         } else {
             last.rule
         };
-        let mut provenance = Self {
-            batch_files: batch_files
-                .take(MOST_BATCH_FILES)
-                .map(str::to_owned)
-                .collect(),
-            ..Self::default()
-        };
+        let mut provenance = Self::of_files(batch_files);
         if !operation.applies_rule() {
             provenance.earlier_rule = last_rule;
             return Ok(provenance);
@@ -70,6 +64,17 @@ impl Provenance {
             ));
         }
         Ok(provenance)
+    }
+
+    /// For a commit that takes these files, and applies no rule.
+    pub fn of_files<'a>(batch_files: impl Iterator<Item = &'a str>) -> Self {
+        Self {
+            batch_files: batch_files
+                .take(MOST_BATCH_FILES)
+                .map(str::to_owned)
+                .collect(),
+            ..Self::default()
+        }
     }
 
     /// A commit of release 0.1.0 has none.

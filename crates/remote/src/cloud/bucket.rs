@@ -35,16 +35,17 @@ impl Objects for Requests {
             .objects
             .iter()
             .filter(|meta| !is_placeholder(meta))
-            .map(|meta| (&meta.location, stat(meta)));
-        let entry = |(key, stat): (&Path, Stat)| {
+            .map(|meta| (&meta.location, stat(meta), Some(meta.last_modified.into())));
+        let entry = |(key, stat, modified): (&Path, Stat, _)| {
             Some(Entry {
                 name: key.filename()?.to_owned(),
                 stat,
                 is_link: false,
+                modified,
             })
         };
         Ok(files
-            .chain(folders.iter().map(|&key| (key, Stat::FOLDER)))
+            .chain(folders.iter().map(|&key| (key, Stat::FOLDER, None)))
             .filter_map(entry)
             .collect())
     }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use hdfs_native::HdfsError;
 use keepone_base::{Result, Source};
@@ -71,6 +72,7 @@ impl Store for Hdfs {
             name: path::name(&status.path).to_owned(),
             stat: describe(status),
             is_link: false,
+            modified: UNIX_EPOCH.checked_add(Duration::from_millis(status.modification_time)),
         };
         let mut entries: Vec<Entry> = found.iter().map(entry).collect();
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));

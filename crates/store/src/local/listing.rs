@@ -87,6 +87,7 @@ fn usable(item: &DirEntry, mut metadata: Metadata) -> Result<Entry> {
     Ok(Entry {
         name,
         is_link,
+        modified: metadata.modified().ok(),
         stat: describe(&metadata).ok_or_else(|| not_a_file(item.path().display()))?,
     })
 }

@@ -54,6 +54,7 @@ impl Store for MemoryStore {
                 name: name.to_owned(),
                 stat: disk.stat(inode),
                 is_link: false,
+                modified: None,
             };
             Ok(disk
                 .find_folder(folder)

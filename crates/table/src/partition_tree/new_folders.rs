@@ -52,7 +52,7 @@ impl PartitionTree<'_> {
     }
 
     /// Refuses values that do not fit their declared types, or whose folder would hide its rows.
-    fn require_storable(&self, values: &[Option<String>]) -> Result<()> {
+    pub fn require_storable(&self, values: &[Option<String>]) -> Result<()> {
         let description = &self.table.description;
         for (depth, (column, value)) in self.columns.iter().zip(values).enumerate() {
             let refuse = |reason: String| {

@@ -119,15 +119,15 @@ impl Header {
             .unwrap_or_else(|| titles(&rows));
         let (header, body) = rows[skipped..].split_first()?;
         let mut cells = header.cells.clone();
-        // A separator may end every row but the header.
-        if !body.is_empty()
-            && body
-                .iter()
-                .all(|row| row.cells.get(cells.len()..) == Some(&[String::new()]))
+        // A separator may end every row but the header. Broken rows have no say in how others are read.
+        let has_empty_end = |row: &&Row| row.cells.get(cells.len()..) == Some(&[String::new()]);
+        if body.iter().filter(has_empty_end).count() * 2 > body.len()
+            && body.iter().all(|row| row.cells.len() != cells.len())
         {
             cells.push(String::new());
         }
-        let padded = rows[skipped..].iter().all(|row| row.padded) && header.has_padding;
+        let mut whole = body.iter().filter(|row| row.cells.len() == cells.len());
+        let padded = header.padded && header.has_padding && whole.all(|row| row.padded);
         Some(Self {
             dialect: Dialect { padded, ..dialect },
             regular: body.iter().all(|row| row.cells.len() == cells.len()),

@@ -1,5 +1,6 @@
 //! CSV and TSV, as programs and spreadsheets save them.
 
+mod broken;
 mod header;
 mod record;
 
@@ -11,6 +12,7 @@ use keepone_values::{quoted, same_name};
 pub use header::Header;
 pub use record::Record;
 
+use self::broken::{End, end_of_misquoted_row};
 use self::record::{Cut, Dialect, line_length, whole_records};
 use super::builder::RowBuilder;
 use super::window::{BOM, Window};
@@ -32,6 +34,7 @@ pub struct Layout {
     columns: Vec<(usize, bool)>,
     /// `--batch-null`.
     null_marker: Option<String>,
+    keeps_broken_rows: bool,
 }
 
 pub fn open(packed: Packed, header: Header, options: &ReadOptions) -> Result<Box<dyn Reader>> {
@@ -57,6 +60,7 @@ pub fn open(packed: Packed, header: Header, options: &ReadOptions) -> Result<Box
         required: columns.last().map_or(0, |(field, _)| field + 1),
         columns,
         null_marker: options.null_marker.clone(),
+        keeps_broken_rows: options.keep_broken_rows,
     };
     let syntax = Syntax::Csv(layout);
     Ok(Untyped::boxed(
@@ -112,7 +116,23 @@ impl Layout {
             }
             match record.cut(text, window.ended(), self.dialect) {
                 Cut::Partial => window.extend()?,
-                Cut::Fault(at, fault) => return Err(self.malformed(window, at, fault)),
+                Cut::Fault(at, fault) if !self.may_set_aside(&text[at..]) => {
+                    return Err(self.malformed(window, at, fault));
+                }
+                Cut::Fault(at, fault) => {
+                    match end_of_misquoted_row(text, at, window.ended(), self.dialect.delimiter) {
+                        End::At(length) => {
+                            row.append_broken(fault.to_owned());
+                            window.advance(length);
+                            return Ok(Some(offset));
+                        }
+                        End::Beyond => window.extend()?,
+                        End::Unknown => {
+                            let why = "--rejects cannot tell where this row ends";
+                            return Err(window.refusal(at, format_args!("{fault}; {why}")));
+                        }
+                    }
+                }
                 Cut::TooWide => return Err(window.refusal(0, too_many_columns())),
                 Cut::Whole(length)
                     if record.is_blank(text) || self.repeats_header(text, record) =>
@@ -124,10 +144,12 @@ impl Layout {
                         && text[length..]
                             .trim_start_matches(|c| self.is_filler(c))
                             .is_empty();
-                    self.check(text, record, is_last)
-                        .map_err(|fault| self.malformed(window, 0, &fault))?;
+                    match self.check(text, record, is_last) {
+                        Ok(()) => self.append(text, record, row),
+                        Err(fault) if self.may_set_aside(text) => row.append_broken(fault),
+                        Err(fault) => return Err(self.malformed(window, 0, &fault)),
+                    }
                     record.follows_number = text.starts_with(|c: char| c.is_ascii_digit());
-                    self.append(text, record, row);
                     window.advance(length);
                     return Ok(Some(offset));
                 }
@@ -173,11 +195,19 @@ impl Layout {
         (is_key && trim(value).len() < value.len()).then_some(Doubtful::Spaces)
     }
 
-    /// For a fault so many bytes into the window's row. A `\"` in that line is its likely cause.
+    /// For a row with a fault at the start of `text`.
+    fn may_set_aside(&self, text: &str) -> bool {
+        self.keeps_broken_rows && !self.seems_escaped(text)
+    }
+
+    /// A `\"` in the line of a fault is its likely cause, and the file then sound.
+    fn seems_escaped(&self, text: &str) -> bool {
+        self.dialect.escape.is_none() && text[..line_length(text)].contains("\\\"")
+    }
+
+    /// For a fault so many bytes into the window's row.
     fn malformed(&self, window: &Window, at: usize, fault: &str) -> Error {
-        let text = &window.rest()[at..];
-        let line = &text[..line_length(text)];
-        if self.dialect.escape.is_none() && line.contains("\\\"") {
+        if self.seems_escaped(&window.rest()[at..]) {
             let advice = r#"if \" stands for a quote, as Spark writes it, give --batch-escape '\'"#;
             return window.refusal(at, format_args!("{fault}; {advice}"));
         }

@@ -1,24 +1,29 @@
 //! JSON objects, one for each row: a line each, in an array, or just one after the other.
 
 mod convert;
+mod lines;
 mod value;
 
 use std::collections::HashMap;
 
-use keepone_base::Result;
+use keepone_base::{Error, Place, Result};
 use keepone_values::quoted;
 
 pub use convert::convert;
 pub use value::{NON_FINITE, Value, check_depth};
 
+use self::lines::{Line, first_line, starts_with_array};
 use self::value::{Object, fault};
 use super::builder::RowBuilder;
-use super::window::{BOM, Window};
+use super::window::{BOM, Window, line_at};
 use super::{PART_BYTES, Syntax, Untyped};
 use crate::ReadOptions;
 use crate::limits::MAX_COLUMNS;
 use crate::packed::Packed;
 use crate::reader::Reader;
+
+/// A file with more objects that repeat a key, or are too deep, is refused as a whole.
+const MOST_BAD_OBJECTS: usize = 100_000;
 
 /// The keys of all the file's objects. Those that differ only in letter case are one column.
 #[derive(Default)]
@@ -28,6 +33,10 @@ pub struct Keys {
     columns: HashMap<String, usize>,
     /// The file's rows and unpacked bytes.
     size: (u64, u64),
+    /// Whether the file is JSON Lines, whose broken lines are set aside.
+    has_broken_lines: bool,
+    /// By offset, the objects that are valid JSON and are set aside all the same.
+    bad_objects: HashMap<u64, String>,
 }
 
 /// Any row may bring a new key, so this reads the whole file.
@@ -38,10 +47,22 @@ pub fn open(packed: Packed, options: &ReadOptions) -> Result<Box<dyn Reader>> {
     let mut last_rows = Vec::new();
     let mut rows = 0;
     let mut arrays = Arrays::default();
-    while let Some(offset) = next_object(
+    let by_lines = options.keep_broken_rows && !starts_with_array(&mut window)?;
+    let mut first_broken = None;
+    while let Some(offset) = next_row(
         &mut window,
+        by_lines,
         |c| arrays.pass(c),
-        |object, row| keys.learn(object, row, &mut last_rows),
+        |found, offset| match found {
+            Ok(object) if options.keep_broken_rows => {
+                keys.learn_or_note(object, offset, &mut last_rows)
+            }
+            Ok(object) => keys.learn(object, offset, &mut last_rows),
+            Err(fault) => {
+                first_broken.get_or_insert((offset, fault));
+                Ok(())
+            }
+        },
     )? {
         rows += 1;
         if starts
@@ -53,6 +74,15 @@ pub fn open(packed: Packed, options: &ReadOptions) -> Result<Box<dyn Reader>> {
     }
     if arrays.is_open {
         return Err(window.refusal(0, "the file ends before its array does: it is truncated"));
+    }
+    keys.has_broken_lines = first_broken.is_some();
+    if keys.names.is_empty() {
+        let bad_objects = std::mem::take(&mut keys.bad_objects);
+        // Without one sound row, there are no columns in which to read the others.
+        if let Some((offset, fault)) = first_broken.into_iter().chain(bad_objects).min() {
+            let place = Place::file(packed.name()).line(line_at(&packed, offset)?);
+            return Err(Error::refused(fault).at_place(&place));
+        }
     }
     keys.size = (rows, window.offset());
     let names = keys.names.clone();
@@ -80,14 +110,16 @@ impl Arrays {
 }
 
 /// Passes over spaces, commas, nulls and the brackets that `bracket` allows, gives the next object
-/// to `take` with its offset, and returns that.
-fn next_object(
+/// to `take` with its offset, and returns that. `by_lines`, it may get a broken line's fault instead.
+fn next_row(
     window: &mut Window,
+    by_lines: bool,
     mut bracket: impl FnMut(u8) -> bool,
-    mut take: impl FnMut(Object, u64) -> Result<(), String>,
+    mut take: impl FnMut(Result<Object, String>, u64) -> Result<(), String>,
 ) -> Result<Option<u64>> {
     loop {
-        let between = |&byte: &u8| byte.is_ascii_whitespace() || byte == b',' || bracket(byte);
+        let between =
+            |&byte: &u8| byte.is_ascii_whitespace() || byte == b',' || !by_lines && bracket(byte);
         window.advance(window.rest().bytes().take_while(between).count());
         let (text, offset) = (window.rest(), window.offset());
         // A dump of a Kafka topic has a null after each delete, and joined files keep their marks.
@@ -98,9 +130,16 @@ fn next_object(
             window.advance(filler.len());
             continue;
         }
-        match Object::leading(text) {
-            Some(Ok((object, length))) => {
-                take(object, offset).map_err(|fault| window.refusal(0, fault))?;
+        let found = match by_lines.then(|| first_line(text, window.ended())) {
+            Some(Line::Row(object, length)) => Some(Ok((Ok(object), length))),
+            Some(Line::Broken(length, fault)) => Some(Ok((Err(fault), length))),
+            Some(Line::Beyond) => None,
+            Some(Line::Unfinished) | None => Object::leading(text)
+                .map(|found| found.map(|(object, length)| (Ok(object), length))),
+        };
+        match found {
+            Some(Ok((row, length))) => {
+                take(row, offset).map_err(|fault| window.refusal(0, fault))?;
                 window.advance(length);
                 return Ok(Some(offset));
             }
@@ -147,6 +186,29 @@ impl Keys {
         }
     }
 
+    /// Like `learn`, but an object with a fault is noted, and brings no key.
+    fn learn_or_note(
+        &mut self,
+        object: Object,
+        offset: u64,
+        last_rows: &mut Vec<Option<u64>>,
+    ) -> Result<(), String> {
+        let known = self.names.len();
+        let Err(fault) = self.learn(object, offset, last_rows) else {
+            return Ok(());
+        };
+        let is_full = self.columns.len() > 2 * MAX_COLUMNS || self.names.len() == MAX_COLUMNS;
+        if is_full || self.bad_objects.len() == MOST_BAD_OBJECTS {
+            return Err(fault);
+        }
+        if self.names.len() > known {
+            self.names.truncate(known);
+            self.columns.retain(|_, column| *column < known);
+        }
+        self.bad_objects.insert(offset, fault);
+        Ok(())
+    }
+
     /// `last_rows` has, for each column, the last row that gave it a value.
     fn learn(
         &mut self,
@@ -189,21 +251,37 @@ impl Keys {
     /// Appends the next object's values as JSON text, and gives its offset.
     pub fn next_row(&self, window: &mut Window, row: &mut RowBuilder) -> Result<Option<u64>> {
         let is_bracket = |byte| byte == b'[' || byte == b']';
-        next_object(window, is_bracket, |object, _| {
-            let mut cells = vec![None; self.names.len()];
-            for (position, (key, value)) in object.0.iter().enumerate() {
-                let column = self
-                    .column(position, key)
-                    .ok_or("the file changed while it was read")?;
-                cells[column] = Some(*value);
-            }
-            for (absent, cell) in row.absent.iter_mut().zip(&cells) {
-                absent.append(cell.is_none());
-            }
-            for (column, cell) in row.columns.iter_mut().zip(cells) {
-                column.append_option(cell.filter(|&value| value != "null"));
-            }
-            Ok(())
-        })
+        next_row(
+            window,
+            self.has_broken_lines,
+            is_bracket,
+            |found, offset| {
+                let found = match self.bad_objects.get(&offset) {
+                    Some(fault) => Err(fault.clone()),
+                    None => found,
+                };
+                let object = match found {
+                    Ok(object) => object,
+                    Err(fault) => {
+                        row.append_broken(fault);
+                        return Ok(());
+                    }
+                };
+                let mut cells = vec![None; self.names.len()];
+                for (position, (key, value)) in object.0.iter().enumerate() {
+                    let column = self
+                        .column(position, key)
+                        .ok_or("the file changed while it was read")?;
+                    cells[column] = Some(*value);
+                }
+                for (absent, cell) in row.absent.iter_mut().zip(&cells) {
+                    absent.append(cell.is_none());
+                }
+                for (column, cell) in row.columns.iter_mut().zip(cells) {
+                    column.append_option(cell.filter(|&value| value != "null"));
+                }
+                Ok(())
+            },
+        )
     }
 }

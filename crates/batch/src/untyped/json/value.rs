@@ -70,7 +70,8 @@ impl<'a> Object<'a> {
         Some(found.map(|(object, length)| (Self(masked.original_members(object.0)), length)))
     }
 
-    fn leading_strictly(text: &'a str) -> Option<serde_json::Result<(Self, usize)>> {
+    /// Like `leading`, for JSON as its standard has it.
+    pub fn leading_strictly(text: &'a str) -> Option<serde_json::Result<(Self, usize)>> {
         let mut objects = serde_json::Deserializer::from_str(text).into_iter();
         let object = objects.next()?;
         Some(object.map(|object| (object, objects.byte_offset())))

@@ -12,12 +12,14 @@ use keepone_base::{Error, Result, Source};
 use keepone_format::Format;
 use keepone_options::Batch;
 use keepone_store::{Location, Stat};
+use keepone_table::Hint;
 use keepone_values::canonical;
 use serde::{Deserialize, Serialize};
 
 use super::job::Host;
 use super::message::{from_json, to_json};
 use crate::pipeline::plan::Fields;
+use crate::pipeline::plan::landing::LandedFile;
 use keepone_runtime::{Resources, Runtime, Storage};
 
 /// What the driver knows of a DataFrame.
@@ -41,6 +43,9 @@ pub struct FrameFile {
     /// For messages.
     name: String,
     pub stat: Stat,
+    /// Of a file in a landing folder.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folder_values: Hint,
 }
 
 /// Some consecutive files, or one of several equal slices of a file.
@@ -51,6 +56,15 @@ pub struct BatchSplit {
     pub slices: usize,
     /// What the files must have, unless keepone wrote them.
     pub expected: Option<Fields>,
+    pub landing: Option<Landing>,
+}
+
+/// How tasks read the files of a landing folder, which take a DataFrame's place.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Landing {
+    /// Of all the files together.
+    pub schema: Fields,
+    pub partitions_above: Hint,
 }
 
 impl BatchSplit {
@@ -72,7 +86,17 @@ impl FrameFile {
             url: url.to_owned(),
             name: url.to_owned(),
             stat,
+            folder_values: Hint::new(),
         })
+    }
+
+    pub fn landed(file: &LandedFile) -> Self {
+        Self {
+            url: file.location.to_string(),
+            name: file.location.to_string(),
+            stat: file.stat.clone(),
+            folder_values: file.folder_values.clone(),
+        }
     }
 
     pub fn open(&self, runtime: &Runtime) -> Result<Arc<dyn Source>> {
@@ -113,6 +137,10 @@ impl Source for Renamed {
 
     fn size(&self) -> u64 {
         self.source.size()
+    }
+
+    fn is_remote(&self) -> bool {
+        self.source.is_remote()
     }
 
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
@@ -156,6 +184,7 @@ pub fn write_frame(
             url,
             name: format!("partition {partition} of the DataFrame{piece}"),
             stat,
+            folder_values: Hint::new(),
         });
     }
     to_json(&files)

@@ -46,6 +46,8 @@ pub struct BatchSpec {
     pub probe: Option<ProbeSpec>,
     /// The partition that the driver has found for each that the batch names.
     pub partitions: Vec<(GivenPartition, Partition)>,
+    /// Those that it names and whose rows are set aside, each with the reason.
+    pub refused_partitions: Vec<(GivenPartition, Error)>,
     /// Of the batch's parts.
     pub splits: Splits,
     /// For each scope, the tasks that scan files of it, where the batch's hashes go straight to them.

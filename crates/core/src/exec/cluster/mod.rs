@@ -17,6 +17,7 @@ mod task_result;
 mod job;
 mod message;
 mod partitioner;
+mod rejects;
 
 pub use driver::Driver;
 pub use frame::{Frame, write_frame};

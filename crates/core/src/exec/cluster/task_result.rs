@@ -5,6 +5,7 @@ use keepone_commit::{Retired, Staged, StagedFile};
 use keepone_table::{FileId, OpenTable, ScanContext};
 use serde::{Deserialize, Serialize};
 
+use super::rejects::SentRejects;
 use crate::pipeline::load::GivenPartition;
 use crate::pipeline::outcome::Counts;
 use crate::pipeline::plan::Footers;
@@ -46,6 +47,7 @@ pub struct BatchSurvey {
     pub partitions: Vec<SurveyedPartition>,
     /// Its keys as the key index hashes them, unless they are too many or there is no index.
     pub key_hashes: Option<Vec<u64>>,
+    pub rejects: Option<SentRejects>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,6 +11,6 @@ mod text_order;
 pub use comparable::{Encoded, Encoder};
 pub use filter::KeyFilter;
 pub use hash::{hash_rows, mix_scope};
-pub use order::{Comparison, OrderSpec};
+pub use order::{Comparison, OrderSpec, OrderValues};
 pub use ranges::KeyRanges;
 pub use spec::{KeySpec, unpadded};

@@ -13,9 +13,11 @@ use keepone_runtime::rows::{bundle, pick};
 use keepone_table::{BlockId, ColumnId, Partition, Position};
 
 use super::partition_assigner::PartitionAssigner;
+use super::rejects::Rejects;
+use super::sift::BadRow;
 use crate::pipeline::candidates::{Candidate, Candidates, ChunkId, Side};
 use crate::pipeline::column_set::ColumnSet;
-use crate::pipeline::keys::{hash_rows, mix_scope};
+use crate::pipeline::keys::{OrderValues, hash_rows, mix_scope};
 use crate::pipeline::plan::{BatchMapping, MappedRows, Work};
 
 const CHUNK_ROWS: usize = 32 << 10;
@@ -28,6 +30,8 @@ pub struct Loader<'a> {
     pub assigner: PartitionAssigner<'a>,
     /// Added to the part of each candidate, where `mapping` reads only a split of the batch.
     pub part_offset: u32,
+    /// Gets the rows that `--rejects` sets aside. Other readings of the batch only leave them out.
+    pub rejects: Option<&'a Rejects>,
 }
 
 /// Some consecutive rows of the batch, in the table's columns.
@@ -68,6 +72,7 @@ impl<'a> Loader<'a> {
             mapping,
             assigner: PartitionAssigner::new(options, mapping, work.stored.partitions),
             part_offset: 0,
+            rejects: None,
         }
     }
 
@@ -84,7 +89,9 @@ impl<'a> Loader<'a> {
         }
 
         let mut first_row = 0u32;
-        let is_lenient = self.mapping.discards_values();
+        let sifts = self.options.rejects.is_some();
+        let mut originals = None;
+        let is_lenient = sifts || self.mapping.discards_values();
         for read in self
             .mapping
             .batch
@@ -100,11 +107,24 @@ impl<'a> Loader<'a> {
             first_row = first_row
                 .checked_add(rows as u32)
                 .ok_or_else(|| self.too_many_rows(part))?;
-            if rows > 0 {
+            let (mapped, bad_rows) = match rows {
+                0 => continue,
+                _ if sifts => self.sift(id, read, &lacking)?,
+                _ => (Some(self.map(id, read)?), Vec::new()),
+            };
+            if let Some(rejects) = self.rejects.filter(|_| !bad_rows.is_empty()) {
+                let batch = &self.mapping.batch;
+                let originals = match &mut originals {
+                    Some(originals) => originals,
+                    None => originals.insert(batch.originals(part)?),
+                };
+                rejects.add_rows(batch.file(part), id, bad_rows, originals)?;
+            }
+            if let Some(mapped) = mapped {
                 each(Chunk {
                     id,
                     rows,
-                    mapped: self.map(id, read)?,
+                    mapped,
                     lacking: &lacking,
                 })?;
             }
@@ -132,11 +152,12 @@ impl<'a> Loader<'a> {
 
     /// Brings rows into the table's columns. The reader has put NULL for each bad value, which is
     /// fine only where nothing will depend on that cell.
-    fn map(&self, id: ChunkId, read: keepone_batch::Chunk) -> Result<MappedRows> {
+    pub(super) fn map(&self, id: ChunkId, read: keepone_batch::Chunk) -> Result<MappedRows> {
         let keepone_batch::Chunk {
             rows,
             bad_values: unread,
             mut absent,
+            ..
         } = read;
         for &column in self.mapping.batch.lacks(id.part as usize) {
             absent[column] = Some(BooleanBuffer::new_set(rows.num_rows()));
@@ -220,10 +241,7 @@ impl<'a> Loader<'a> {
             .iter()
             .flat_map(|keyless| keyless.set_indices())
         {
-            if key.null_keys == NullKeys::Refuse {
-                let reason = key.keyless_refusal(&self.mapping.columns).to_string();
-                return Err(self.refuse(chunk.id, live[index] as usize, None, &reason));
-            }
+            self.allow_keyless(chunk, index)?;
             // Its position, behind bytes with which no encoded key starts.
             let [part, first_row, row] = self.position(chunk, index).to_numbers();
             let unique_key = [u32::MAX, part, first_row, row].map(u32::to_ne_bytes);
@@ -235,6 +253,34 @@ impl<'a> Loader<'a> {
             values,
             hashes,
             unique_keys,
+        })
+    }
+
+    /// For the chunk's live row number `index`, which has no key.
+    fn allow_keyless(&self, chunk: &Chunk, index: usize) -> Result<()> {
+        let key = self.work.key;
+        if key.null_keys != NullKeys::Refuse {
+            return Ok(());
+        }
+        let reason = key.keyless_refusal(&self.mapping.columns).to_string();
+        Err(self.refuse(chunk.id, chunk.mapped.live[index] as usize, None, &reason))
+    }
+
+    /// Refuses the rows that [`Self::keys`] and [`Self::add_candidates`] would, partitions aside.
+    pub(super) fn check_keys_and_order(&self, chunk: &Chunk) -> Result<()> {
+        let keyless = self.work.key.keyless(&self.key_values(chunk)?);
+        if let Some(index) = keyless.and_then(|keyless| keyless.set_indices().next()) {
+            self.allow_keyless(chunk, index)?;
+        }
+        self.order_values(chunk).map(drop)
+    }
+
+    /// Of the chunk's live rows, as they compare.
+    fn order_values(&self, chunk: &Chunk) -> Result<OrderValues> {
+        let order = &self.work.key.order;
+        order.encode(&chunk.live_values(&order.columns)?, |column, bad_value| {
+            let row = chunk.mapped.live[bad_value.row] as usize;
+            self.refuse(chunk.id, row, Some(column), &bad_value.reason)
         })
     }
 
@@ -257,17 +303,7 @@ impl<'a> Loader<'a> {
         let key = self.work.key;
         let live = &chunk.mapped.live;
         let encoded = key.encode(&keys.values)?;
-        let order = key.order.encode(
-            &chunk.live_values(&key.order.columns)?,
-            |column, bad_value| {
-                self.refuse(
-                    chunk.id,
-                    live[bad_value.row] as usize,
-                    Some(column),
-                    &bad_value.reason,
-                )
-            },
-        )?;
+        let order = self.order_values(chunk)?;
         let absent = self.absent_columns(chunk);
         candidates.add(&keys.hashes, |index| Candidate {
             absent: absent
@@ -409,10 +445,14 @@ impl<'a> Loader<'a> {
 
     /// Every bad value of the batch ends here, with its row in the chunk.
     fn refuse(&self, chunk: ChunkId, row: usize, column: Option<&str>, reason: &str) -> Error {
-        let mut place = self.mapping.place(BlockId::from(chunk).row(row as u32));
-        if let Some(column) = column {
-            place = place.column(column);
+        let bad = BadRow {
+            row,
+            column: column.map(str::to_owned),
+            reason: reason.to_owned(),
+        };
+        if self.options.rejects.is_some() {
+            return bad.raise();
         }
-        Error::refused(reason).at_place(&place)
+        self.refusal(chunk, &bad)
     }
 }

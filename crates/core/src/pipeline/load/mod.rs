@@ -3,6 +3,9 @@
 
 mod loader;
 mod partition_assigner;
+mod rejects;
+mod rejects_folder;
+mod sift;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -11,6 +14,8 @@ use keepone_runtime::{RecordBuffer, RowBuffer, Runtime};
 
 pub use loader::{Chunk, Loader};
 pub use partition_assigner::GivenPartition;
+pub use rejects::{Piece, Rejects};
+pub use rejects_folder::RejectsFolder;
 
 use super::candidates::{Candidates, ChunkId};
 use super::index::IndexProbe;
@@ -31,18 +36,22 @@ pub struct Loaded<'r> {
 #[derive(Clone, Copy, Default)]
 pub struct BatchSize {
     pub rows: u64,
-    /// Those of them that `--drop-when` discards.
+    /// Those of them that `--drop-when` discards. An executor counts the rejected ones here too.
     pub dropped: u64,
+    /// Those that `--rejects` sets aside.
+    pub rejected: u64,
 }
 
 /// Reads the whole batch. `probe` gets its keys too, to look them up in an index.
 pub fn load<'r>(
     work: Work<'r>,
     mapping: &BatchMapping,
+    rejects: &Rejects,
     probe: Option<&IndexProbe>,
 ) -> Result<Loaded<'r>> {
     let runtime = work.stored.runtime();
-    let loader = Loader::new(work, mapping);
+    let mut loader = Loader::new(work, mapping);
+    loader.rejects = Some(rejects);
     let range_of = |&column| KeyRanges::new(mapping.columns[column].data_type());
     let ranges: Vec<Option<KeyRanges>> = work.key.columns.iter().map(range_of).collect();
     let chunks = RowBuffer::new(runtime);
@@ -77,6 +86,7 @@ pub fn load<'r>(
         size: BatchSize {
             rows,
             dropped: rows - live_rows,
+            rejected: 0,
         },
         chunks,
         candidates,

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use hashbrown::HashMap;
-use keepone_base::{Error, Result, lock};
+use keepone_base::{Error, ErrorKind, Result, lock};
 use keepone_options::Merge;
 use keepone_table::columns::list_names;
 use keepone_table::partition_value::{Values, spell};
 use keepone_table::{BlockId, ColumnId, Partition, PartitionId, Partitions, Position};
 use serde::{Deserialize, Serialize};
 
+use super::sift::BadRow;
 use crate::pipeline::candidates::ChunkId;
 use crate::pipeline::keys::Encoder;
 use crate::pipeline::plan::{BatchMapping, MappedRows};
@@ -63,6 +64,8 @@ pub struct PartitionAssigner<'a> {
     mapping: &'a BatchMapping,
     partitions: &'a Partitions<'a>,
     known: Mutex<HashMap<GivenPartition, Partition>>,
+    /// Under `--rejects`, those whose rows are set aside, each with the reason.
+    refused: Mutex<HashMap<GivenPartition, Error>>,
     /// Whether `known` is complete, so that the table is never looked at.
     knows_all: bool,
     /// Partitions that have no folder yet.
@@ -80,13 +83,19 @@ impl<'a> PartitionAssigner<'a> {
             mapping,
             partitions,
             known: Mutex::default(),
+            refused: Mutex::default(),
             knows_all: false,
             new: Mutex::default(),
         }
     }
 
     /// From now on, only repeats what another process has found for the same batch.
-    pub fn repeat(&mut self, known: &[(GivenPartition, Partition)]) {
+    pub fn repeat(
+        &mut self,
+        known: &[(GivenPartition, Partition)],
+        refused: &[(GivenPartition, Error)],
+    ) {
+        self.refused = Mutex::new(refused.iter().cloned().collect());
         self.known = Mutex::new(known.iter().cloned().collect());
         self.knows_all = true;
     }
@@ -108,6 +117,44 @@ impl<'a> PartitionAssigner<'a> {
         })
     }
 
+    /// Under `--rejects`, raises the first live row whose partition may not be written.
+    pub fn check(&self, chunk: ChunkId, rows: &MappedRows, lacking: &[ColumnId]) -> Result<()> {
+        if self.mapping.columns.partition().is_empty() {
+            return Ok(());
+        }
+        GivenPartition::of_each_row(self.mapping, chunk, rows, |given, position| {
+            let Some(fault) = self.fault_of(&given, lacking)? else {
+                return Ok(());
+            };
+            let bad = BadRow {
+                row: position.row as usize,
+                column: fault.column().map(str::to_owned),
+                reason: fault.to_string(),
+            };
+            Err(bad.raise())
+        })?;
+        Ok(())
+    }
+
+    /// Why rows with these values must be set aside, if so. The error is one of the table or the run.
+    pub fn fault_of(&self, given: &GivenPartition, lacking: &[ColumnId]) -> Result<Option<Error>> {
+        if let Some(fault) = lock(&self.refused).get(given) {
+            return Ok(Some(fault.clone()));
+        }
+        if self.knows_all || lock(&self.known).contains_key(given) {
+            return Ok(None);
+        }
+        match self.admit(given, lacking) {
+            Ok((values, is_new)) => self.number(given.clone(), &values, is_new).map(|_| None),
+            // A fault of the table names the file that is out of place.
+            Err(fault) if fault.kind() == ErrorKind::Refused && fault.file().is_none() => {
+                lock(&self.refused).insert(given.clone(), fault.clone());
+                Ok(Some(fault))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     /// The partition that these values mean.
     pub fn find(&self, given: GivenPartition, lacking: &[ColumnId]) -> Result<Partition> {
         if let Some(&partition) = lock(&self.known).get(&given) {
@@ -118,7 +165,14 @@ impl<'a> PartitionAssigner<'a> {
                 "this row's partition differs from one reading of the batch to the next",
             ));
         }
-        let values = self.partitions.tree.interpret(given.values.clone())?;
+        let (values, is_new) = self.admit(&given, lacking)?;
+        self.number(given, &values, is_new)
+    }
+
+    /// The values that are meant, and whether the merge would create their partition.
+    fn admit(&self, given: &GivenPartition, lacking: &[ColumnId]) -> Result<(Values, bool)> {
+        let tree = &self.partitions.tree;
+        let values = tree.interpret(given.values.clone())?;
 
         // A row that leaves a level open belongs wherever its key is stored, so `--partitions`
         // cannot judge it yet.
@@ -130,12 +184,18 @@ impl<'a> PartitionAssigner<'a> {
             self.partitions.require_selected(&values)?;
         }
 
-        let partition = self.partitions.number(&values);
-        if !given.is_delete {
-            let (_, exists) = self.partitions.tree.name_of(&values)?;
-            if !exists {
-                self.count_new(partition.id)?;
-            }
+        let is_new = !given.is_delete && !tree.name_of(&values)?.1;
+        // Otherwise writing finds this out, for the rows that win.
+        if is_new && self.options.rejects.is_some() && !(0..values.len()).any(is_left_open) {
+            tree.require_storable(&values)?;
+        }
+        Ok((values, is_new))
+    }
+
+    fn number(&self, given: GivenPartition, values: &Values, is_new: bool) -> Result<Partition> {
+        let partition = self.partitions.number(values);
+        if is_new {
+            self.count_new(partition.id)?;
         }
         lock(&self.known).insert(given, partition);
         Ok(partition)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use keepone_base::{Error, MemorySource, Result};
 use keepone_batch::{Batch, Input, ReadOptions};
 use keepone_options::{BatchFormat, BatchSource, Merge, MissingColumns};
@@ -11,12 +11,13 @@ use keepone_runtime::Runtime;
 use keepone_store::path;
 use keepone_table::columns::{position, same_name};
 use keepone_table::partition_value::{is_date_in_another_spelling, is_iso_date, spell};
-use keepone_table::{Description, Hint, OpenTable, folder_name};
+use keepone_table::{Description, Hint, OpenTable};
 use keepone_values::Spelling;
 
-use super::batch_paths::{expand, walk};
+use super::batch_paths::{expand, partitions_above, walk};
 use super::expressions::Expressions;
 use super::staging_table;
+use crate::pipeline::plan::landing::{Intake, LandedFile, Receipt};
 
 /// A remote file up to this size is fetched whole, once.
 const SMALL_FILE: u64 = 16 << 20;
@@ -28,6 +29,10 @@ pub struct BatchFiles {
     /// For each input, the `name=value` folders above the argument that named it.
     folders_above: Vec<Hint>,
     has_arrow_data: bool,
+    /// For the files of a landing folder, which the commit is to record.
+    pub receipt: Option<Receipt>,
+    /// In a task of a cluster, the schema that the driver found for all the batch's files.
+    settled: Option<SchemaRef>,
 }
 
 /// The first row of a batch, as it is written.
@@ -73,6 +78,41 @@ impl BatchFiles {
         Ok(files)
     }
 
+    /// The new files of a landing folder.
+    pub fn of_intake(runtime: &Runtime, intake: &Intake) -> Result<Self> {
+        let mut files = Self::unrecorded(&intake.files, &intake.partitions_above);
+        files.receipt = Some(intake.receipt());
+        files.fetch_small(runtime)?;
+        Ok(files)
+    }
+
+    /// Some of them, for a look that commits nothing.
+    pub fn unrecorded(landed: &[LandedFile], above: &Hint) -> Self {
+        let input = |file: &LandedFile| Input {
+            folder_values: file.folder_values.clone(),
+            ..Input::new(file.location.store.open(&file.location.path, &file.stat))
+        };
+        let mut files = Self::default();
+        files.add(landed.iter().map(input).collect(), above);
+        files
+    }
+
+    /// A task's share of them, which it reads in the schema that all of them have together.
+    pub fn of_task(
+        runtime: &Runtime,
+        inputs: Vec<Input>,
+        above: &Hint,
+        schema: SchemaRef,
+    ) -> Result<Self> {
+        let mut files = Self {
+            settled: Some(schema),
+            ..Self::default()
+        };
+        files.add(inputs, above);
+        files.fetch_small(runtime)?;
+        Ok(files)
+    }
+
     fn add_named(&mut self, runtime: &Runtime, argument: &str) -> Result<()> {
         if let Some(inputs) = staging_table::inputs(runtime, argument)? {
             self.add(inputs, &Hint::new());
@@ -84,8 +124,7 @@ impl BatchFiles {
             } else {
                 path::parent(&location.path)
             };
-            let above: Hint = folder.rsplit('/').map_while(folder_name::parse).collect();
-            self.add(walk(runtime, &location, &stat)?, &above);
+            self.add(walk(runtime, &location, &stat)?, &partitions_above(folder));
         }
         Ok(())
     }
@@ -139,6 +178,7 @@ impl BatchFiles {
     ) -> Result<Batch> {
         let mut options = read_options(merge, &table.description, known, has_columns);
         options.fixed_types = fixed.iter().map(|field| field.name().clone()).collect();
+        options.settled.clone_from(&self.settled);
         options.instants_lack_zone = table.instants_lack_zone();
         options.keys = expressions.key_sources(merge.rule.key_columns().unwrap_or_default());
         // The reader refuses keys that nearly match. These two kinds do not compete as they are read.
@@ -302,6 +342,7 @@ fn read_options(
         positional,
         widen: merge.widen,
         add_columns: merge.add_columns,
+        keep_broken_rows: merge.rejects.is_some(),
         refuse_absent_keys: merge.partial,
         note_absent_keys: matches!(
             merge.missing_columns,

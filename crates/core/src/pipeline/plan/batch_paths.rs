@@ -1,6 +1,7 @@
 //! The files that a path, a folder or a glob stands for.
 
 use std::collections::HashSet;
+use std::time::SystemTime;
 
 use keepone_base::{Error, Result};
 use keepone_batch::Input;
@@ -11,6 +12,10 @@ use keepone_table::{Hint, folder_name, refusals};
 
 /// Deeper than any real batch. It ends a loop of symbolic links.
 const DEEPEST_FOLDER: usize = 32;
+
+/// A file of rejects has these around its name, and is no part of a batch's folder.
+pub const REJECTS_PREFIX: &str = "keepone-rejects-";
+pub const REJECTS_EXTENSION: &str = ".jsonl";
 
 /// Formats in which even a file of no rows has bytes.
 const NEVER_EMPTY: [&str; 4] = [".parquet", ".orc", ".avro", ".arrow"];
@@ -64,27 +69,38 @@ fn is_at_or_below(path: &str, folder: &str) -> bool {
 }
 
 /// A file or folder of a batch, with the values of the `name=value` folders that lead to it.
-struct Found {
-    location: Location,
-    stat: Stat,
-    folder_values: Hint,
+pub struct Found {
+    pub location: Location,
+    pub stat: Stat,
+    pub modified: Option<SystemTime>,
+    pub folder_values: Hint,
 }
 
 /// The visible files at or below a location, sorted by path.
 pub fn walk(runtime: &Runtime, top: &Location, stat: &Stat) -> Result<Vec<Input>> {
-    let mut inputs = Vec::new();
+    let input = |file: Found| Input {
+        folder_values: file.folder_values,
+        ..Input::new(file.location.store.open(&file.location.path, &file.stat))
+    };
+    let mut inputs: Vec<Input> = find_files(runtime, top, stat)?
+        .into_iter()
+        .map(input)
+        .collect();
+    inputs.sort_by(|a, b| a.source.name().cmp(b.source.name()));
+    Ok(inputs)
+}
+
+/// The visible files at or below a location, in no order.
+pub fn find_files(runtime: &Runtime, top: &Location, stat: &Stat) -> Result<Vec<Found>> {
+    let mut files = Vec::new();
     let mut level = vec![Found {
         location: top.clone(),
         stat: stat.clone(),
+        modified: None,
         folder_values: Hint::new(),
     }];
     for _ in 0..=DEEPEST_FOLDER {
-        for file in level.extract_if(.., |found| !found.stat.is_folder) {
-            inputs.push(Input {
-                folder_values: file.folder_values,
-                ..Input::new(file.location.store.open(&file.location.path, &file.stat))
-            });
-        }
+        files.extend(level.extract_if(.., |found| !found.stat.is_folder));
         let children = runtime.map_waiting(&level, visible_children)?;
         level = children.into_iter().flatten().collect();
     }
@@ -94,8 +110,21 @@ pub fn walk(runtime: &Runtime, top: &Location, stat: &Stat) -> Result<Vec<Input>
             deep.location
         )));
     }
-    inputs.sort_by(|a, b| a.source.name().cmp(b.source.name()));
-    Ok(inputs)
+    Ok(files)
+}
+
+/// Whether a walk from `top` would come to `place`.
+pub fn is_seen_from(top: &Location, place: &Location) -> bool {
+    let folder = top.path.trim_end_matches('/');
+    let is_visible = |name: &str| !is_hidden(name) || folder_name::parse(name).is_some();
+    top.store.origin() == place.store.origin()
+        && is_at_or_below(&place.path, folder)
+        && place.path[folder.len()..].split('/').all(is_visible)
+}
+
+/// The values of the `name=value` folders with which a path ends.
+pub fn partitions_above(folder: &str) -> Hint {
+    folder.rsplit('/').map_while(folder_name::parse).collect()
 }
 
 fn visible_children(folder: &Found) -> Result<Vec<Found>> {
@@ -104,10 +133,13 @@ fn visible_children(folder: &Found) -> Result<Vec<Found>> {
     for entry in location.store.list(&location.path)?.unwrap_or_default() {
         refusals::check_batch_entry(location, &entry)?;
         let partition = folder_name::of_entry(&entry);
-        if partition.is_some() || !is_hidden(&entry.name) {
+        let name = &entry.name;
+        let holds_rejects = name.starts_with(REJECTS_PREFIX) && name.ends_with(REJECTS_EXTENSION);
+        if partition.is_some() || !(is_hidden(name) || holds_rejects) {
             children.push(Found {
                 location: location.join(&entry.name),
                 stat: entry.stat,
+                modified: entry.modified,
                 folder_values: folder
                     .folder_values
                     .iter()

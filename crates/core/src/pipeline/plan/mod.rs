@@ -4,6 +4,7 @@ mod batch_files;
 mod batch_paths;
 mod expressions;
 mod footers;
+pub mod landing;
 mod listed;
 mod mapping;
 mod merge;
@@ -13,6 +14,7 @@ mod staging_table;
 mod value;
 
 pub use batch_files::BatchFiles;
+pub use batch_paths::{REJECTS_EXTENSION, REJECTS_PREFIX};
 pub use expressions::Expressions;
 pub use footers::Footers;
 pub use listed::ListedTable;

@@ -12,6 +12,7 @@ use keepone_values::same_name;
 use super::batch_files::BatchFiles;
 use super::expressions::Expressions;
 use crate::pinned::Pinned;
+use crate::pipeline::load::Rejects;
 use crate::report::MergeReport;
 use crate::table::Table;
 
@@ -25,6 +26,8 @@ pub struct MergeRequest<'a> {
     pub is_delete_list: bool,
     /// Whether `--add-columns` is pinned, so that files are kept alike without `--align`.
     pub implies_alignment: bool,
+    /// What the last reading of the batch has set aside.
+    pub rejects: Rejects,
 }
 
 impl<'a> MergeRequest<'a> {
@@ -58,6 +61,11 @@ impl<'a> MergeRequest<'a> {
         is_delete_list: bool,
     ) -> Result<Self> {
         check_options(&options)?;
+        if options.max_rejects.is_some() && options.rejects.is_none() {
+            return Err(Error::refused(
+                "--max-rejects needs --rejects, with a folder for the rows that are set aside",
+            ));
+        }
         Ok(Self {
             expressions: Expressions::parse(&options, now)?,
             options,
@@ -65,6 +73,7 @@ impl<'a> MergeRequest<'a> {
             files,
             is_delete_list,
             implies_alignment: false,
+            rejects: Rejects::default(),
         })
     }
 

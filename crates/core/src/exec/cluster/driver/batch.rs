@@ -1,12 +1,12 @@
 //! The DataFrame as files, divided among tasks, and the partitions that its rows belong to.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use keepone_base::{Error, Result, lock};
 use keepone_table::{ColumnId, OpenTable, Partition};
 
 use super::jobs::{Driver, Messages};
-use crate::exec::cluster::frame::{BatchSplit, Frame, FrameFile, FrameSpec};
+use crate::exec::cluster::frame::{BatchSplit, Frame, FrameFile, FrameSpec, Landing};
 use crate::exec::cluster::job_spec::Splits;
 use crate::exec::cluster::message::{Kind, Stage, from_json, to_json};
 use crate::exec::cluster::task_result::BatchSurvey;
@@ -28,6 +28,8 @@ pub struct SurveyedBatch {
     /// Of the batch's parts.
     pub splits: Splits,
     pub partitions: Vec<(GivenPartition, Partition)>,
+    /// Those whose rows are set aside, each with the reason.
+    pub refused_partitions: Vec<(GivenPartition, Error)>,
     /// The live rows of each partition, deletes too.
     pub keys: BTreeMap<Partition, u64>,
     /// Those that may be written.
@@ -41,30 +43,54 @@ impl Driver<'_> {
         merge: &PlannedMerge,
         probe: Option<&IndexProbe>,
     ) -> Result<SurveyedBatch> {
+        let work = merge.work();
+        let changed = || Error::storage("the DataFrame's files changed");
+        let (mut batch, mut surveys) = self.first_survey(merge, probe)?.ok_or_else(changed)?;
+
+        // Only the driver can judge a partition, and only the tasks can set its rows aside.
+        let loader = Loader::new(work, &merge.mapping);
+        batch.refused_partitions = refused_partitions(&loader, &surveys)?;
+        if !batch.refused_partitions.is_empty() {
+            surveys = self.survey_job(work, &batch, probe)?.ok_or_else(changed)?;
+        }
+        for survey in &surveys {
+            if let Some(sent) = &survey.rejects {
+                sent.receive(merge.table.runtime, survey.split, &merge.request.rejects)?;
+            }
+        }
+        batch.take_in(&loader, surveys, probe)?;
+        Ok(batch)
+    }
+
+    /// Of a landing folder's files, or else the DataFrame's own, or else those that it is written to.
+    fn first_survey(
+        &self,
+        merge: &PlannedMerge,
+        probe: Option<&IndexProbe>,
+    ) -> Result<Option<(SurveyedBatch, Vec<BatchSurvey>)>> {
+        let survey = |batch: SurveyedBatch| -> Result<_> {
+            let surveys = self.survey_job(merge.work(), &batch, probe)?;
+            Ok(surveys.map(|surveys| (batch, surveys)))
+        };
+        if let Some(receipt) = &merge.files.receipt {
+            let files = receipt.files.iter().map(FrameFile::landed).collect();
+            let landing = Landing {
+                schema: merge.mapping.batch.schema().fields()[..].into(),
+                partitions_above: receipt.partitions_above.clone(),
+            };
+            return survey(self.divide(files, None, Some(landing)));
+        }
+
         let frame = self
             .frame
             .ok_or_else(|| Error::refused("merge needs a DataFrame"))?;
-        let work = merge.work();
-
-        let mut surveyed = None;
         if let Some(files) = own_files(merge.table, frame)? {
-            let batch = self.divide(files, Some(frame.schema.fields()[..].into()));
-            surveyed = self
-                .survey_job(work, &batch, probe)?
-                .map(|surveys| (batch, surveys));
+            let expected = frame.schema.fields()[..].into();
+            if let Some(surveyed) = survey(self.divide(files, Some(expected), None))? {
+                return Ok(Some(surveyed));
+            }
         }
-        if surveyed.is_none() {
-            let batch = self.divide(self.write_frame(merge.table)?, None);
-            surveyed = self
-                .survey_job(work, &batch, probe)?
-                .map(|surveys| (batch, surveys));
-        }
-        let (mut batch, surveys) =
-            surveyed.ok_or_else(|| Error::storage("the DataFrame's files changed"))?;
-
-        let loader = Loader::new(work, &merge.mapping);
-        batch.take_in(&loader, surveys, probe)?;
-        Ok(batch)
+        survey(self.divide(self.write_frame(merge.table)?, None, None))
     }
 
     /// Computes the DataFrame into the staging folder, once for each such folder.
@@ -91,8 +117,13 @@ impl Driver<'_> {
         Ok(files)
     }
 
-    /// Splits of about equal size. Only Parquet files, which have `expected` columns, can be sliced.
-    fn divide(&self, files: Vec<FrameFile>, expected: Option<Fields>) -> SurveyedBatch {
+    /// Splits of about equal size. Files that keepone wrote are small, and only others are sliced.
+    fn divide(
+        &self,
+        files: Vec<FrameFile>,
+        expected: Option<Fields>,
+        landing: Option<Landing>,
+    ) -> SurveyedBatch {
         let bytes: u64 = files.iter().map(|file| file.stat.size).sum();
         let largest_split = self.task_size.div_ceil(SPLITS_PER_TASK_SIZE);
         let count = bytes
@@ -107,9 +138,10 @@ impl Driver<'_> {
         let mut open = None;
         for file in files {
             let size = file.stat.size;
-            let slices = match expected {
-                Some(_) => ((size + split_size / 2) / split_size).max(1) as usize,
-                None => 1,
+            let slices = if expected.is_some() || landing.is_some() {
+                ((size + split_size / 2) / split_size).max(1) as usize
+            } else {
+                1
             };
             let ideal = (slices == 1).then_some((bytes_before + size / 2) / split_size);
             match splits.last_mut() {
@@ -119,6 +151,7 @@ impl Driver<'_> {
                     slice,
                     slices,
                     expected: expected.clone(),
+                    landing: landing.clone(),
                 })),
             }
             bytes_before += size;
@@ -141,6 +174,9 @@ impl Driver<'_> {
         let tasks = batch.files.len().max(1);
         let mut spec = self.spec(work, vec![(Stage::Survey, tasks as u32)])?;
         spec.batch.probe = probe.map(|probe| probe.spec.for_one_of(tasks));
+        spec.batch
+            .refused_partitions
+            .clone_from(&batch.refused_partitions);
         let mut messages = Messages::default();
         messages.assign(Kind::BatchSplit, &batch.files, &[Stage::Survey])?;
 
@@ -166,6 +202,33 @@ fn own_files(table: &OpenTable, frame: &Frame) -> Result<Option<Vec<FrameFile>>>
     Ok(found.into_iter().collect())
 }
 
+/// The table's columns that no file of the batch has.
+fn lacking_columns(loader: &Loader) -> Vec<ColumnId> {
+    let mapping = loader.mapping;
+    mapping
+        .columns
+        .ids()
+        .filter(|&column| !mapping.has(column))
+        .collect()
+}
+
+/// Under `--rejects`, the partitions that the tasks found and that the merge may not write.
+fn refused_partitions(
+    loader: &Loader,
+    surveys: &[BatchSurvey],
+) -> Result<Vec<(GivenPartition, Error)>> {
+    let mut refused = HashMap::new();
+    if loader.options.rejects.is_some() {
+        let lacking = lacking_columns(loader);
+        for found in surveys.iter().flat_map(|survey| &survey.partitions) {
+            if let Some(fault) = loader.assigner.fault_of(&found.given, &lacking)? {
+                refused.insert(found.given.clone(), fault);
+            }
+        }
+    }
+    Ok(refused.into_iter().collect())
+}
+
 impl SurveyedBatch {
     /// Numbers the partitions that the tasks found, and refuses those that a local merge would.
     fn take_in(
@@ -174,12 +237,7 @@ impl SurveyedBatch {
         surveys: Vec<BatchSurvey>,
         probe: Option<&IndexProbe>,
     ) -> Result<()> {
-        let mapping = loader.mapping;
-        let lacking: Vec<ColumnId> = mapping
-            .columns
-            .ids()
-            .filter(|&column| !mapping.has(column))
-            .collect();
+        let lacking = lacking_columns(loader);
         let mut seen = HashSet::new();
         let mut parts = 0;
         for survey in surveys {

@@ -102,6 +102,7 @@ impl MergeJob<'_> {
         let batch = BatchSpec {
             probe: None,
             partitions: self.batch.partitions.clone(),
+            refused_partitions: self.batch.refused_partitions.clone(),
             splits: self.batch.splits.clone(),
             scanners,
             // This numbers partitions, so it comes before the spec lists them.

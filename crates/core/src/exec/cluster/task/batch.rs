@@ -1,19 +1,23 @@
 //! The passes over a split of the batch that read only some of its columns.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use arrow::datatypes::Schema;
 use keepone_base::{Error, Result};
-use keepone_options::BatchSource;
+use keepone_batch::Input;
+use keepone_options::{BatchSource, Merge};
 use keepone_runtime::{RecordBuffer, ThreadBuffer};
 use keepone_table::{ColumnId, ScopeId};
 
 use super::worker::Worker;
-use crate::exec::cluster::frame::BatchSplit;
+use crate::exec::cluster::frame::{BatchSplit, FrameFile};
 use crate::exec::cluster::message::{Kind, Stage, garbled};
+use crate::exec::cluster::rejects::SentRejects;
 use crate::exec::cluster::task_result::{BatchSurvey, SurveyedPartition, TaskResult};
 use crate::pipeline::candidates::Candidates;
 use crate::pipeline::index::IndexProbe;
-use crate::pipeline::load::{Chunk, GivenPartition, Loader};
+use crate::pipeline::load::{Chunk, GivenPartition, Loader, Rejects};
 use crate::pipeline::plan::{BatchFiles, BatchMapping, MergeRequest};
 
 /// A split that names more partitions than this, beyond those that it may create, has keys in their place.
@@ -36,6 +40,17 @@ impl Worker<'_> {
         needed: Needed,
         work: impl FnOnce(&Loader, &[usize]) -> Result<T>,
     ) -> Result<T> {
+        self.with_batch_keeping(None, split, needed, work)
+    }
+
+    /// Like [`Self::with_batch`], for the one pass that keeps the rows which are set aside.
+    fn with_batch_keeping<T>(
+        &self,
+        rejects: Option<&Rejects>,
+        split: &BatchSplit,
+        needed: Needed,
+        work: impl FnOnce(&Loader, &[usize]) -> Result<T>,
+    ) -> Result<T> {
         let mut mapping = self.map_batch(split)?;
         if let Some(columns) = self.columns_for(needed) {
             mapping.read_only(&columns);
@@ -44,7 +59,11 @@ impl Worker<'_> {
         let parts = edge(split.slice)..edge(split.slice + 1);
 
         let mut loader = Loader::new(self.work, &mapping);
-        loader.assigner.repeat(&self.spec.batch.partitions);
+        let batch = &self.spec.batch;
+        loader
+            .assigner
+            .repeat(&batch.partitions, &batch.refused_partitions);
+        loader.rejects = rejects;
         // The survey comes before the parts are numbered, and makes no candidates.
         let first_part = self.spec.batch.splits.start(self.shuffle.index);
         loader.part_offset = first_part.saturating_sub(parts.start as u32);
@@ -58,11 +77,7 @@ impl Worker<'_> {
             .plan
             .merge()
             .ok_or_else(|| garbled("only a merge has a batch"))?;
-        let mut sources = Vec::new();
-        for file in &split.files {
-            sources.push(BatchSource::Arrow(file.open(self.runtime())?));
-        }
-        let files = BatchFiles::find(self.runtime(), &plan.options, &sources)?;
+        let files = self.open_files(split, &plan.options)?;
         let request = MergeRequest::as_of(
             self.work.plan.now,
             plan.options.clone(),
@@ -80,7 +95,34 @@ impl Worker<'_> {
         .ok_or_else(|| Error::refused("the DataFrame's rows do not have the columns of its schema"))
     }
 
+    fn open_files(&self, split: &BatchSplit, options: &Merge) -> Result<BatchFiles> {
+        let runtime = self.runtime();
+        let files = split.files.iter();
+        let Some(landing) = &split.landing else {
+            let sources = files.map(|file| file.open(runtime).map(BatchSource::Arrow));
+            return BatchFiles::find(runtime, options, &sources.collect::<Result<Vec<_>>>()?);
+        };
+        let input = |file: &FrameFile| {
+            Ok(Input {
+                folder_values: file.folder_values.clone(),
+                ..Input::new(file.open(runtime)?)
+            })
+        };
+        let schema = Arc::new(Schema::new(landing.schema.fields.clone()));
+        BatchFiles::of_task(
+            runtime,
+            files.map(input).collect::<Result<_>>()?,
+            &landing.partitions_above,
+            schema,
+        )
+    }
+
+    /// `None` for all of them.
     fn columns_for(&self, needed: Needed) -> Option<Vec<ColumnId>> {
+        // Any column may set a row aside, and every pass must leave out the same rows.
+        if self.work.plan.merge()?.options.rejects.is_some() {
+            return None;
+        }
         let key = self.work.key;
         let mut columns: Vec<ColumnId> = self.work.stored.columns.partition_ids().collect();
         match needed {
@@ -122,9 +164,11 @@ impl Worker<'_> {
             } else {
                 Needed::Partition
             };
-            self.with_batch(&split, needed, |loader, parts| {
+            let rejects = Rejects::default();
+            self.with_batch_keeping(Some(&rejects), &split, needed, |loader, parts| {
                 survey_parts(loader, parts, probe.as_ref(), &mut survey)
             })?;
+            survey.rejects = SentRejects::send(self.work.stored.table, &rejects)?;
             survey.key_hashes = probe.and_then(IndexProbe::into_hashes);
         }
         result.surveys.push(survey);
