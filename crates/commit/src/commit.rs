@@ -14,6 +14,7 @@ use crate::file_steps::{FileRecord, FileSteps};
 use crate::folders::names_in;
 use crate::hooks::{CATALOG_HOOK, HookSteps};
 use crate::log::Appended;
+use crate::mirror::MIRROR_PROPERTY;
 use crate::open_table::OpenTable;
 use crate::outcome::{ignore, in_doubt, lost_to, uncommitted};
 use crate::publish::{Round, publish};
@@ -127,6 +128,9 @@ impl OpenTable {
 
         // Can it be published?
         self.require_hooks(transaction)?;
+        if self.has_mirror() || remembered.properties.contains_key(MIRROR_PROPERTY) {
+            self.hooks.mirror(self.table())?;
+        }
         let steps = prepare::file_steps(
             self.table(),
             transaction,
@@ -261,7 +265,7 @@ impl OpenTable {
     }
 
     fn retire(&self, workspace: &Workspace, steps: &FileSteps) -> Result<()> {
-        let retired = prepare::retire(workspace, steps, &self.already_retired);
+        let retired = prepare::retire(&self.state_dir, workspace, steps, &self.already_retired);
         // A copy that is missing may have been deleted by another run's vacuum.
         if let Err(error) = &retired
             && error.kind() == ErrorKind::Storage
@@ -297,6 +301,7 @@ impl OpenTable {
         // The state flag keeps its number for as long as the table needs its state.
         let old_flag = head.and_then(|head| head.state_flag);
         let needs_state = remembered.needs_state();
+        let mirrored = self.has_mirror() || remembered.properties.contains_key(MIRROR_PROPERTY);
 
         let mut entry = Entry {
             version: FORMAT_1,
@@ -326,6 +331,7 @@ impl OpenTable {
             state_files: remembered.state_files,
             expired_state_files: Vec::new(),
             hooks: Vec::new(),
+            mirrored,
         };
         for (name, steps) in transaction.hooks.iter().cloned() {
             if name != CATALOG_HOOK {

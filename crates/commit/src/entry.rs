@@ -87,6 +87,9 @@ pub struct Entry {
     /// The steps of all hooks but the metastore's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hooks: Vec<HookSteps>,
+    /// The table has a mirror, or had one until this commit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mirrored: bool,
 }
 
 /// A commit that can still be undone.
@@ -210,6 +213,7 @@ impl Entry {
             || has_state_files
             || has_unexplained_path
             || !self.hooks.is_empty()
+            || self.mirrored
         {
             FORMAT_2
         } else {
@@ -222,6 +226,11 @@ impl Entry {
         let catalog = self.catalog.iter().map(|steps| (CATALOG_HOOK, steps));
         let others = self.hooks.iter().map(|hook| (&*hook.name, &hook.steps));
         catalog.chain(others).collect()
+    }
+
+    /// Whether it revokes all that came before.
+    pub fn is_vacuum(&self) -> bool {
+        self.horizon == self.number
     }
 
     /// Whether the retired files in this folder are still needed for an undo.

@@ -36,6 +36,10 @@ pub struct FileRecord {
     pub held_as: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub upload: Option<UploadParts>,
+    /// For an old file: its copy in the mirror, from the table's folder in the state. That stands
+    /// in for `held_as`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mirrored_as: Option<String>,
 }
 
 /// What it takes to complete an upload.
@@ -86,6 +90,7 @@ impl FileRecord {
             version: stat.version.clone(),
             held_as,
             upload: None,
+            mirrored_as: None,
         }
     }
 
@@ -135,7 +140,9 @@ impl FileRecord {
             Some(from_root) if may_be_outside_table => from_root,
             _ => &self.path,
         };
-        stays_inside(path) && stays_inside(&self.held_as)
+        stays_inside(path)
+            && stays_inside(&self.held_as)
+            && self.mirrored_as.as_deref().is_none_or(stays_inside)
     }
 }
 

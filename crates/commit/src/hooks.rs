@@ -7,6 +7,8 @@ use keepone_store::Location;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::mirror::Mirror;
+
 /// The name of the metastore's hook. It is the only one that state format 1 can hold, and the only
 /// one that lets a commit name files outside the table.
 pub const CATALOG_HOOK: &str = "catalog";
@@ -37,9 +39,19 @@ pub struct Hooks {
     pub by_name: Vec<(&'static str, Arc<dyn Hook>)>,
     /// The user has said to leave out their steps.
     pub are_skipped: bool,
+    pub mirror: Option<Arc<dyn Mirror>>,
 }
 
 impl Hooks {
+    /// For a table that has a mirror.
+    pub fn mirror(&self, table: &Location) -> Result<&dyn Mirror> {
+        self.mirror.as_deref().ok_or_else(|| {
+            Error::refused(format_args!(
+                "{table} publishes snapshots, which this program cannot do"
+            ))
+        })
+    }
+
     /// The hook that commit `number` of `table` has steps for.
     pub fn get(&self, name: &str, table: &Location, number: u64) -> Result<&dyn Hook> {
         if let Some((_, hook)) = self.by_name.iter().find(|(known, _)| *known == name) {

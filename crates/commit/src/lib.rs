@@ -29,6 +29,7 @@ mod vacuum;
 
 // The steps of a commit.
 mod cleanup;
+mod mirror;
 mod prepare;
 mod publish;
 mod retention;
@@ -66,6 +67,7 @@ pub use flags::{PUBLISHING_FLAG, is_half_published};
 pub use history::Commit;
 pub use hooks::{CATALOG_HOOK, Hook};
 pub use keepone_store::path::is_hidden;
+pub use mirror::{MIRROR_PROPERTY, Mirror, MirrorSite, PublishedFiles};
 pub use names::{OrderKey, extension_of, order_key, successor_name};
 pub use open_table::{Access, OpenOptions};
 pub use outcome::uncommitted;

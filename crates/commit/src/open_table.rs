@@ -15,6 +15,7 @@ use crate::folders::names_in;
 use crate::hooks::{Hook, Hooks};
 use crate::lock::{TableLock, Waiter};
 use crate::log::Position;
+use crate::mirror::Mirror;
 use crate::outcome::{ignore, lost_to, not_cleaned_up, uncommitted};
 use crate::paths::TablePaths;
 use crate::prepare::AlreadyRetired;
@@ -43,6 +44,8 @@ pub struct OpenOptions<'a> {
     pub state: Option<&'a Location>,
     /// The hooks, by the names that transactions and log entries give their steps.
     pub hooks: Vec<(&'static str, Arc<dyn Hook>)>,
+    /// Follows the commits of a table that has [`crate::MIRROR_PROPERTY`].
+    pub mirror: Option<Arc<dyn Mirror>>,
     /// Gives up the hooks' steps, in the commit that is recovered or undone.
     pub skip_hooks: bool,
     /// After waiting this long for another run's lock, opening fails with a conflict.
@@ -146,6 +149,7 @@ impl OpenTable {
             hooks: Hooks {
                 by_name: options.hooks.clone(),
                 are_skipped: options.skip_hooks,
+                mirror: options.mirror.clone(),
             },
             head,
             recovered: None,

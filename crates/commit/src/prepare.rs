@@ -36,7 +36,9 @@ pub fn file_steps(
             Some(retired) if retired.file == *file => retired.held_as.clone(),
             _ => format!("{RETIRED}{count}"),
         };
-        FileRecord::new(file.path.clone(), &file.stat, held_as)
+        let mut record = FileRecord::new(file.path.clone(), &file.stat, held_as);
+        record.mirrored_as = transaction.mirrored.get(&file.path).cloned();
+        record
     };
 
     let mut steps = FileSteps::default();
@@ -166,6 +168,7 @@ pub fn require_removable(state_dir: &StateDir, steps: &FileSteps) -> Result<()> 
 
 /// Links or copies the old files into the workspace, so that the commit can be undone.
 pub fn retire(
+    state_dir: &StateDir,
     workspace: &Workspace,
     steps: &FileSteps,
     already_retired: &AlreadyRetired,
@@ -177,6 +180,12 @@ pub fn retire(
     let mut files = Vec::from_iter(steps.retired_files());
     files.retain(|old| !is_retired(old));
     requests::each(&*workspace.table.store, &files, |old| {
+        if let Some(copy) = &old.mirrored_as
+            && let Some(found) = state_dir.folder.join(copy).file()?
+            && found.size == old.size
+        {
+            return Ok(());
+        }
         workspace.retire(&old.path, &old.held_as)
     })
 }

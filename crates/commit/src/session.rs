@@ -14,6 +14,7 @@ use crate::conflicts::{ReadSet, Watch};
 use crate::entry::Remembered;
 use crate::folders::Tree;
 use crate::history::Commit;
+use crate::mirror::MirrorSite;
 use crate::names::random_token;
 use crate::open_table::{Access, OpenOptions, OpenTable};
 use crate::outcome::uncommitted;
@@ -166,6 +167,11 @@ impl Session {
         self.owner()?.create_cache().map_err(uncommitted)
     }
 
+    /// Where the table's mirror is or would be, as of the last commit that this session knows of.
+    pub fn mirror_site(&self) -> Result<MirrorSite> {
+        Ok(self.owner()?.mirror_site())
+    }
+
     /// Writes the new files of the next commit.
     pub fn stager(&self) -> Result<Stager> {
         if let Role::Guest {
@@ -198,7 +204,8 @@ impl Session {
             state_files: self.state_files.to_string(),
             next_commit: open.head_number() + 1,
             remembered: self.remembered.clone(),
-            keeps_retired: after_commit.keeps_retired(),
+            // A mirror has its own copies.
+            keeps_retired: after_commit.keeps_retired() && !open.has_mirror(),
         })
     }
 

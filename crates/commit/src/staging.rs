@@ -148,6 +148,7 @@ impl Slot {
             held_as: self.name.clone(),
             stat,
             upload,
+            note: None,
         };
         Staged { slot: self, file }
     }
@@ -244,6 +245,17 @@ impl Staged {
         self.file.size()
     }
 
+    /// Attaches what the file's writer knows of it, for the process that commits. An upload cannot
+    /// be read before it is published. The log does not keep it.
+    pub fn with_note(mut self, note: Option<String>) -> Self {
+        self.file.note = note;
+        self
+    }
+
+    pub fn note(&self) -> Option<&str> {
+        self.file.note.as_deref()
+    }
+
     /// Makes the file durable, and describes it for [`crate::Session::adopt`].
     pub fn hand_over(mut self) -> Result<StagedFile> {
         self.slot.workspace.syncer.wait().map_err(uncommitted)?;
@@ -275,6 +287,7 @@ pub struct StagedFile {
     stat: Stat,
     /// The path in the table that it was uploaded to, and how to complete it.
     upload: Option<(String, UploadParts)>,
+    note: Option<String>,
 }
 
 impl StagedFile {

@@ -54,6 +54,10 @@ pub struct Transaction {
     /// just before the commit is a conflict.
     pub listed: Vec<(String, Vec<TableFile>)>,
 
+    /// By their paths, the old files of which the [`crate::Mirror`] has a copy, and where that is in
+    /// [`crate::MirrorSite::folder`]. They need not be copied again to be retired.
+    pub mirrored: BTreeMap<String, String>,
+
     /// The steps for each [`crate::Hook`], by the name that the session knows it by.
     pub hooks: Vec<(String, Value)>,
 }

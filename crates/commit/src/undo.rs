@@ -223,11 +223,10 @@ impl OpenTable {
     /// Each retired file must be whole, and nothing may have taken its place.
     fn require_restorable(&self, entry: &Entry) -> Result<()> {
         let table = self.table();
-        let folder = self.state_dir.folder_of(entry);
         let has_links = self.has_lock();
         let old_files = Vec::from_iter(entry.steps.old_files());
         requests::each(&*table.store, &old_files, |old| {
-            let retired = folder.join(&old.held_as);
+            let retired = self.retired_file(entry, old)?;
             let found = retired.file()?;
             // A link has the original's version, and a copy has one of its own.
             let is_whole = if has_links {
@@ -248,6 +247,15 @@ impl OpenTable {
         })
     }
 
+    /// Where the bytes of a file that `entry` took out of the table are kept.
+    fn retired_file(&self, entry: &Entry, old: &FileRecord) -> Result<Location> {
+        let held = self.state_dir.folder_of(entry).join(&old.held_as);
+        match &old.mirrored_as {
+            Some(copy) if held.file()?.is_none() => Ok(self.state_dir.folder.join(copy)),
+            _ => Ok(held),
+        }
+    }
+
     /// Stages the retired files under their fresh names.
     fn stage_reversal(&mut self, reversal: &Reversal) -> Result<Transaction> {
         let stager = Stager::new(self.workspace()?);
@@ -255,7 +263,7 @@ impl OpenTable {
         let threads = Threads::Waiting(folder.store.requests_at_once().min(RESTORED_AT_ONCE));
         let restore = |old: &FileRecord| {
             let path = reversal.restoration.undoing.paths[&old.path].clone();
-            let staged = stager.restage(&folder.join(&old.held_as), &path)?;
+            let staged = stager.restage(&self.retired_file(&reversal.entry, old)?, &path)?;
             Ok((path, staged))
         };
         let as_it_is_now = |new: &FileRecord| reversal.to_remove[&new.path].clone();

@@ -50,6 +50,17 @@ impl OpenTable {
                 vacuumed.bytes += size;
             }
         }
+        if self.has_mirror() {
+            let mirror = self.hooks.mirror(self.table())?;
+            let surplus = mirror.surplus(&self.mirror_site())?;
+            if !self.has_lock() {
+                vacuumed.files += surplus.files;
+                vacuumed.bytes += surplus.bytes;
+            } else if surplus.files > vacuumed.files {
+                // On a disk, its links are to the same files as the retired ones.
+                vacuumed = surplus;
+            }
+        }
         if dry_run {
             return Ok(vacuumed);
         }
@@ -57,7 +68,12 @@ impl OpenTable {
         self.require_write()?;
         if self.has_lock() {
             self.vacuum_under_lock(folders)?;
-        } else if !folders.is_empty() || !self.undoable()?.is_empty() {
+            if self.has_mirror() {
+                self.hooks
+                    .mirror(self.table())?
+                    .vacuum(&self.mirror_site())?;
+            }
+        } else if self.has_mirror() || !folders.is_empty() || !self.undoable()?.is_empty() {
             self.vacuum_by_commit(vacuumed)?;
         }
         tracing::debug!(files = vacuumed.files, bytes = vacuumed.bytes, "vacuumed");

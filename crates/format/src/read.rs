@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 use keepone_base::Result;
 use keepone_values::Zone;
 
-use crate::Layout;
+use crate::{Layout, Quirk};
 
 /// One opened file of a table.
 pub trait DataFile: Send + Sync {
@@ -32,6 +32,21 @@ pub trait DataFile: Send + Sync {
     /// What statistics prove about a column of a block. `None` where they are missing or not to be trusted.
     fn bounds(&self, _block: usize, _column: usize) -> Option<Bounds> {
         None
+    }
+
+    /// Whether both [`bounds`](Self::bounds) are values of the block, as far as its writer says.
+    fn bounds_are_exact(&self, _block: usize, _column: usize) -> bool {
+        false
+    }
+
+    /// The NULLs in a column of a block that is not nested, where statistics count them.
+    fn null_count(&self, _block: usize, _column: usize) -> Option<u64> {
+        None
+    }
+
+    /// For each column, what some other readers would stumble over.
+    fn quirks(&self) -> Vec<Vec<Quirk>> {
+        vec![Vec::new(); self.schema().fields().len()]
     }
 
     /// The `n` of a `char(n)` column whose values are read with their padding, as Spark stores them.

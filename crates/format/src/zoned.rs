@@ -12,7 +12,9 @@ use keepone_base::{BadValue, Error, Result, Sink, Source};
 use keepone_values::Zone;
 use keepone_values::instants::{relabelled, unmarked};
 
-use crate::{Batches, Block, BlockSize, Bounds, DataFile, Edits, Format, Layout, Read, Writer};
+use crate::{
+    Batches, Block, BlockSize, Bounds, DataFile, Edits, Format, Layout, Quirk, Read, Writer,
+};
 
 /// The format for a table in this zone.
 pub fn in_zone(format: Arc<dyn Format>, zone: Zone) -> Arc<dyn Format> {
@@ -68,6 +70,18 @@ impl DataFile for ZonedFile {
 
     fn bounds(&self, block: usize, column: usize) -> Option<Bounds> {
         self.file.bounds(block, column)
+    }
+
+    fn bounds_are_exact(&self, block: usize, column: usize) -> bool {
+        self.file.bounds_are_exact(block, column)
+    }
+
+    fn null_count(&self, block: usize, column: usize) -> Option<u64> {
+        self.file.null_count(block, column)
+    }
+
+    fn quirks(&self) -> Vec<Vec<Quirk>> {
+        self.file.quirks()
     }
 
     fn padded_length(&self, column: usize) -> Option<usize> {

@@ -56,6 +56,7 @@ pub fn open_session(
     let open_options = OpenOptions {
         state: state.as_ref(),
         hooks: vec![(CATALOG_HOOK, Arc::new(catalog_hook))],
+        mirror: None,
         skip_hooks: options.skip_catalog,
         longest_wait: options.wait,
         cancelled: Some(&|| runtime.cancelled()),

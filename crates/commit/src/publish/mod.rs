@@ -21,6 +21,7 @@ use crate::file_steps::{FileRecord, Replacement};
 use crate::flags;
 use crate::folders::remove_file;
 use crate::hooks::{Hook, Hooks};
+use crate::mirror::{MirrorSite, PublishedFiles};
 use crate::outcome::{after_commit, ignore, in_doubt};
 use crate::state_dir::StateDir;
 
@@ -45,7 +46,7 @@ pub fn publish(state_dir: &StateDir, hooks: &Hooks, entry: &Entry, round: Round)
     synced.map_err(|error| in_doubt(number, error))?;
 
     let publication = Publication::new(state_dir, entry, round);
-    let Err(failure) = take_steps(&publication, takes_hook_steps.then_some(hooks)) else {
+    let Err(failure) = take_steps(&publication, hooks, takes_hook_steps) else {
         tracing::debug!(commit = number, elapsed = ?start.elapsed(), "published");
         return publication.report_interference();
     };
@@ -77,7 +78,12 @@ impl From<Error> for Failure {
 
 /// Rows arrive before they leave. Each phase is durable before the next begins, or a power cut
 /// could keep a row's removal from one file and lose its arrival in another.
-fn take_steps(publication: &Publication, hooks: Option<&Hooks>) -> Result<(), Failure> {
+fn take_steps(
+    publication: &Publication,
+    all_hooks: &Hooks,
+    takes_hook_steps: bool,
+) -> Result<(), Failure> {
+    let hooks = takes_hook_steps.then_some(all_hooks);
     let Publication { entry, table, .. } = *publication;
     let steps = &entry.steps;
     let log = publication.state_dir.log();
@@ -106,7 +112,14 @@ fn take_steps(publication: &Publication, hooks: Option<&Hooks>) -> Result<(), Fa
     publication.sync()?;
     call_hooks(publication, hooks, |hook, steps| hook.conclude(steps))?;
 
-    log.keep_versions(entry.number, &publication.upload_versions())?;
+    let versions = publication.upload_versions();
+    log.keep_versions(entry.number, &versions)?;
+    if entry.mirrored {
+        // No commit follows an unpublished one, so the mirror gets them in the order of the log.
+        let site = MirrorSite::new(publication.state_dir, Some(entry));
+        let files = PublishedFiles::of(entry, &versions);
+        all_hooks.mirror(table)?.follow(&site, &files)?;
+    }
     if let Some(number) = entry.removes_state_flag {
         remove_file(&flags::state_flag(table, number))?;
     }

@@ -4,6 +4,7 @@ mod block;
 mod bounds;
 mod decoder;
 mod input;
+mod quirks;
 mod runs;
 mod scan;
 mod show;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use keepone_base::{Error, ErrorKind, Result, Source};
-use keepone_format::{Block, BlockSize, Bounds, DataFile, Layout};
+use keepone_format::{Block, BlockSize, Bounds, DataFile, Layout, Quirk};
 use keepone_values::Zone;
 
 pub use self::block::StripePart;
@@ -79,6 +80,19 @@ impl DataFile for OrcFile {
             column,
             &self.tail.statistics(block)?[column.id],
         )
+    }
+
+    fn bounds_are_exact(&self, _block: usize, column: usize) -> bool {
+        // Long strings are cut, and timestamps are rounded.
+        let kind = self.tail.style.root.children[column].kind;
+        matches!(
+            kind,
+            Kind::Byte | Kind::Short | Kind::Int | Kind::Long | Kind::Decimal { .. } | Kind::Date
+        )
+    }
+
+    fn quirks(&self) -> Vec<Vec<Quirk>> {
+        quirks::of(&self.tail.style)
     }
 
     fn padded_length(&self, column: usize) -> Option<usize> {

@@ -4,7 +4,7 @@ use keepone_values::Meaning;
 
 use crate::convert::{Hybrid, to_arrow};
 use crate::extent::{Extent, Order, widen};
-use crate::metadata::Footer;
+use crate::metadata::{Footer, Statistics};
 use crate::pages::Chunk;
 use crate::schema::{Leaf, Shape};
 use crate::values::{ValuesBuilder, Width};
@@ -42,6 +42,17 @@ pub fn of(file: &Footer, row_group: usize, column: usize) -> Option<Bounds> {
         range,
         may_hold_null: leaf.max_def > 0 && summary.nulls != Some(0),
     })
+}
+
+/// Of a column that is not nested, if its writer is to be trusted.
+pub fn statistics(file: &Footer, row_group: usize, column: usize) -> Option<Statistics> {
+    let node = file.description.schema.columns.get(column)?;
+    if !file.description.origin.has_true_statistics() || !matches!(node.shape, Shape::Leaf) {
+        return None;
+    }
+    Chunk::new(file, row_group, node.leaves.start)
+        .ok()?
+        .statistics()
 }
 
 /// Whether stored values between these keep their order when they are read.

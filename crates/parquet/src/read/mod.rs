@@ -3,13 +3,14 @@
 mod ahead;
 mod batches;
 mod bounds;
+mod quirks;
 mod views;
 
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use keepone_base::{ReadAhead, Result, Source};
-use keepone_format::{Batches, Block, BlockSize, Bounds, DataFile, Layout, Read};
+use keepone_format::{Batches, Block, BlockSize, Bounds, DataFile, Layout, Quirk, Read};
 use keepone_values::Zone;
 
 use crate::Parquet;
@@ -65,6 +66,21 @@ impl DataFile for ParquetFile {
 
     fn bounds(&self, block: usize, column: usize) -> Option<Bounds> {
         bounds::of(&self.footer, block, column)
+    }
+
+    fn bounds_are_exact(&self, block: usize, column: usize) -> bool {
+        let statistics = bounds::statistics(&self.footer, block, column);
+        statistics.is_some_and(|statistics| statistics.exact != Some(false))
+    }
+
+    fn null_count(&self, block: usize, column: usize) -> Option<u64> {
+        bounds::statistics(&self.footer, block, column)?
+            .summary
+            .nulls
+    }
+
+    fn quirks(&self) -> Vec<Vec<Quirk>> {
+        quirks::of(&self.footer)
     }
 
     fn padded_length(&self, column: usize) -> Option<usize> {

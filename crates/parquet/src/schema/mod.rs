@@ -13,7 +13,7 @@ use keepone_format::MAX_LEAVES;
 use keepone_values::Meaning;
 
 use build::Habits;
-pub use leaf::Leaf;
+pub use leaf::{Annotation, Leaf};
 pub use meaning::has_annotation;
 pub use retype::with_fields;
 
