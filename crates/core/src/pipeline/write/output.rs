@@ -117,6 +117,10 @@ impl Sink for Output<'_> {
 /// Readers fail on a table with no file, so its last file leaves one of no rows behind.
 pub fn empty_file_like(table: &OpenTable, last: &StoredFile) -> Result<NewFile> {
     let layout = table.open(&last.file)?.layout()?;
+    if table.description.is_bucketed() {
+        let destination = Destination::in_place_of(last);
+        return stage(table, destination, layout.as_ref(), |_| Ok(()));
+    }
     let extension = extension_of(path::name(&last.file.path));
     let path = new_rows_path(
         &last.folder,
