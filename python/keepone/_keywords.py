@@ -21,6 +21,7 @@ class MergeOptions(TypedDict, total=False):
     scd2: str | None
     dedupe: bool
     delete_missing: bool
+    window: str | None
     remember_deletes: str | None
     feed_table: str | None
     derive: Derivations | None
@@ -85,6 +86,7 @@ class IngestOptions(TypedDict, total=False):
     watch: str | None
     dedupe: bool
     delete_missing: bool
+    window: str | None
     remember_deletes: str | None
     feed_table: str | None
     derive: Derivations | None
@@ -146,6 +148,7 @@ class SetOptions(TypedDict, total=False):
     scd2: str | None
     dedupe: bool
     delete_missing: bool
+    window: str | None
     remember_deletes: str | None
     feed_table: str | None
     derive: Derivations | None

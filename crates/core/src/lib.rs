@@ -60,7 +60,7 @@ pub use keepone_batch::Feed;
 pub use keepone_format::panic_is_contained;
 pub use keepone_options::{
     Batch, BatchFormat, Bucketing, DateOrder, Dedupe, Delete, FolderStyle, Ingest, Keep, Merge,
-    MissingColumns, NullKeys, RowLimit, Rule, Set, TableFormat,
+    MissingColumns, NullKeys, Reach, RowLimit, Rule, Set, TableFormat, Window,
 };
 pub use keepone_runtime::{Observer, Traffic};
 pub use keepone_sqlgen::{Dialect, Script, Sql};

@@ -22,6 +22,7 @@ pub mod settings;
 mod stream;
 pub mod syntax;
 mod table_format;
+mod window;
 
 pub use batch::{Batch, BatchSource};
 pub use buckets::{BUCKETINGS, BucketLayout, Bucketing, SortColumn};
@@ -36,3 +37,4 @@ pub use row_limit::{RowLimit, RowsOrPercent};
 pub use rule::{Keep, NullKeys, Rule, WHICH_ROW_STAYS};
 pub use set::Set;
 pub use table_format::{FolderStyle, TableFormat};
+pub use window::{Reach, Window};

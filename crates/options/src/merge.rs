@@ -9,6 +9,7 @@ use crate::declaration::{Command, Options, Section};
 use crate::row_limit::{RowLimit, RowsOrPercent};
 use crate::rule::{Rule, WHICH_ROW_STAYS};
 use crate::syntax::{Byte, Choice, ColumnList, PeriodOrForever, TEXT, TextAs, number};
+use crate::window::{ColumnAndReach, Window};
 
 pub const SHAPING: Section = Section {
     heading: "Shaping the batch",
@@ -89,6 +90,10 @@ crate::options! {
         /// The batch is a full export: delete the stored keys that it lacks, in the whole table or
         /// within `--partitions`.
         pub delete_missing: bool => STORED_ROWS.switch(),
+
+        /// Look for a key only in the partitions this near to one of the batch's, as `'day 3d'`,
+        /// `'hour 12h'` or `'run 5'`.
+        pub window: Option<Window> => STORED_ROWS.flag("'COLUMN DISTANCE'", ColumnAndReach),
 
         /// Remember each delete for this long, as `30d` or `forever`, so that no late or repeated row
         /// brings its key back.
@@ -208,6 +213,7 @@ impl Merge {
             batches: batches.into_iter().map(Into::into).collect(),
             dedupe: false,
             delete_missing: false,
+            window: None,
             remember_deletes: None,
             feed_table: None,
             derive: Vec::new(),

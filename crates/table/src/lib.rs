@@ -21,6 +21,7 @@ mod sample;
 mod session;
 mod stored_rows;
 mod unite;
+mod window;
 
 pub use buckets::Buckets;
 pub use columns::Columns;
@@ -35,3 +36,4 @@ pub use reopen::Opened;
 pub use sample::Hint;
 pub use session::{open_existing_session, open_session};
 pub use stored_rows::{ReadFor, ScanContext, StoredBlock};
+pub use window::PartitionWindow;

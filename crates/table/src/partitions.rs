@@ -11,9 +11,10 @@ use super::ids::{Partition, PartitionId, ScopeId};
 use super::open::OpenTable;
 use super::partition_tree::{Node, PartitionTree};
 use super::partition_value::{Values, to_array};
+use super::window::PartitionWindow;
 use keepone_base::lock;
-use keepone_options::Rule;
 use keepone_options::expression::{Bound, Expression, parse_option};
+use keepone_options::{Rule, Window};
 use keepone_runtime::rows::with_schema;
 
 pub struct Partitions<'t> {
@@ -27,6 +28,8 @@ pub struct Partitions<'t> {
     numbered: Mutex<Numbered>,
     /// The scopes that a batch has confined the run to.
     reached: OnceLock<HashSet<Values>>,
+    /// `--window`.
+    window: OnceLock<PartitionWindow>,
     /// Set once the run has listed the partitions outside `--partitions` too.
     lists_unselected: OnceLock<()>,
     /// For each scope, the buckets that the batch has keys in, where a key decides its bucket.
@@ -94,6 +97,7 @@ impl<'t> Partitions<'t> {
             conditions: Vec::new(),
             numbered: Mutex::default(),
             reached: OnceLock::new(),
+            window: OnceLock::new(),
             lists_unselected: OnceLock::new(),
             reached_buckets: Mutex::default(),
         })
@@ -146,6 +150,40 @@ impl<'t> Partitions<'t> {
         reached
             .get(&scope)
             .is_none_or(|buckets| buckets.contains(&bucket))
+    }
+
+    /// From now on, only partitions near those given to [`Self::centre_window`] are searched for keys.
+    pub fn confine_to(&self, window: &Window) -> Result<()> {
+        let window = PartitionWindow::new(window, &self.tree.columns)?;
+        self.window.get_or_init(|| window);
+        Ok(())
+    }
+
+    /// Takes in a partition of the batch, whose row may have left some levels open.
+    pub fn centre_window(
+        &self,
+        values: &Values,
+        is_left_open: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        let Some(window) = self.window.get() else {
+            return Ok(());
+        };
+        if !is_left_open(window.level) {
+            return window.centre_on(values[window.level].as_deref());
+        }
+        window.open_fully();
+        self.tree.table.runtime.warn(format!(
+            "a row of the batch has no {}, so every partition was searched despite --window",
+            self.tree.columns[window.level].name()
+        ));
+        Ok(())
+    }
+
+    /// `values` may stop above the window's level.
+    fn is_in_window(&self, values: &Values) -> bool {
+        let holds =
+            |window: &PartitionWindow| Some(window.holds(values.get(window.level)?.as_deref()));
+        self.window.get().and_then(holds).unwrap_or(true)
     }
 
     /// The partition with these values, which gets the next id if it is new to the run.
@@ -270,8 +308,11 @@ impl<'t> Partitions<'t> {
             .place(self.tree.walk(self.tree.columns.len(), |_, _| Ok(()))?)
     }
 
-    /// Whether a listed partition is within `--partitions`.
+    /// Whether a listed partition is within `--partitions` and `--window`.
     pub fn is_selected(&self, partition: PartitionId) -> Result<bool> {
+        if !self.is_in_window(&self.values(partition)) {
+            return Ok(false);
+        }
         if self.lists_unselected.get().is_none() {
             return Ok(true);
         }
@@ -291,7 +332,9 @@ impl<'t> Partitions<'t> {
             return Ok(Vec::new());
         }
         self.walk(|nodes, _| {
-            nodes.retain(|(_, values)| prefixes.contains(&self.key_values(values)[..]))
+            nodes.retain(|(_, values)| {
+                prefixes.contains(&self.key_values(values)[..]) && self.is_in_window(values)
+            })
         })
     }
 
@@ -310,10 +353,9 @@ impl<'t> Partitions<'t> {
         if is_ours || lists_all || values.len() < self.tree.columns.len() {
             return Ok(true);
         }
-        let is_reached = self
-            .reached
-            .get()
-            .is_none_or(|scopes| scopes.contains(&self.key_values(&values)));
+        let is_reached = self.reached.get().is_none_or(|scopes| {
+            scopes.contains(&self.key_values(&values)) && self.is_in_window(&values)
+        });
         Ok(is_reached && self.selected(&[&values])?[0])
     }
 

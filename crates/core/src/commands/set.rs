@@ -8,7 +8,7 @@ use keepone_catalog::ColumnChanges;
 use keepone_commit::{ReadSet, Transaction};
 use keepone_options::settings::Settings;
 use keepone_options::{Merge, Set};
-use keepone_table::{Columns, Description, Hint, OpenTable, TableOptions};
+use keepone_table::{Columns, Description, Hint, OpenTable, PartitionWindow, TableOptions};
 use serde_json::{Value, json};
 
 use super::retry;
@@ -155,6 +155,9 @@ fn check_against(table: &OpenTable, merge: &Merge) -> Result<()> {
     check_options(merge)?;
     if let Some(rejects) = &merge.rejects {
         RejectsFolder::new(table.runtime, rejects, &table.folders.root)?;
+    }
+    if let Some(window) = merge.window.as_ref().filter(|_| table.sample.is_some()) {
+        PartitionWindow::new(window, &table.partition_columns)?;
     }
     let expressions = Expressions::parse(merge, SystemTime::now())?;
     if table.sample.is_none() || merge.add_columns {

@@ -47,7 +47,8 @@ fn require_printable(rule: &Rule) -> Result<()> {
 }
 
 /// Pinned options that a script has nothing for, and without which it would give other rows.
-const NOT_PRINTED: [&str; 8] = [
+const NOT_PRINTED: [&str; 9] = [
+    "window",
     "rejects",
     "remember_deletes",
     "delete_missing",

@@ -30,6 +30,9 @@ pub fn load<'a>(
     probe: Option<&IndexProbe>,
 ) -> Result<(Box<dyn LoadedBatch + 'a>, BatchSize)> {
     let mut watch = Stopwatch::start();
+    if let Some(window) = &plan.request.options.window {
+        plan.work().stored.partitions.confine_to(window)?;
+    }
     rejecting::begin(plan.table, plan.request)?;
     let batch = executor.load(plan, probe)?;
     let size = rejecting::count(plan.request, batch.size())?;

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use hashbrown::HashMap;
 use keepone_base::{Error, ErrorKind, Result, lock};
-use keepone_options::Merge;
+use keepone_options::{Merge, MissingColumns};
 use keepone_table::columns::list_names;
 use keepone_table::partition_value::{Values, spell};
 use keepone_table::{BlockId, ColumnId, Partition, PartitionId, Partitions, Position};
@@ -189,6 +189,11 @@ impl<'a> PartitionAssigner<'a> {
         if is_new && self.options.rejects.is_some() && !(0..values.len()).any(is_left_open) {
             tree.require_storable(&values)?;
         }
+        // A JSON object that lacks the column reads as NULL there.
+        let keeps_values = self.options.missing_columns == Some(MissingColumns::Keep);
+        let may_be_anywhere =
+            |level: usize| is_left_open(level) || keeps_values && values[level].is_none();
+        self.partitions.centre_window(&values, may_be_anywhere)?;
         Ok((values, is_new))
     }
 

@@ -152,6 +152,16 @@ pub fn check_options(merge: &Merge) -> Result<()> {
             "a feed is no full export, so --delete-missing would delete every key that did not change; leave it out",
         ));
     }
+    if merge.window.is_some() && merge.delete_missing {
+        return Err(Error::refused(
+            "give --window or --delete-missing, not both; --partitions confines an export to a part of the table",
+        ));
+    }
+    if merge.window.is_some() && merge.rule.end_column().is_some() {
+        return Err(Error::refused(
+            "--scd2 needs all versions of a key, wherever they are; leave --window out",
+        ));
+    }
     if merge.partial && merge.missing_columns.is_some() {
         return Err(Error::refused(
             "give --partial or --missing-columns, not both",
