@@ -4,6 +4,7 @@
 //! Internal to keepone. Programs use `keepone-core`.
 
 mod guard;
+mod interleave;
 mod quirk;
 mod read;
 mod write;
@@ -16,6 +17,7 @@ use arrow::datatypes::SchemaRef;
 use keepone_base::{BadValue, Result, Source};
 
 pub use guard::{contain_panic, panic_is_contained};
+pub use interleave::{RowRun, RowSource};
 pub use quirk::Quirk;
 pub use read::{Batches, Block, BlockSize, Bounds, DataFile, Read, Rows};
 pub use write::{Edits, Layout, Writer};

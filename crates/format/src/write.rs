@@ -5,7 +5,7 @@ use arrow::datatypes::{FieldRef, SchemaRef};
 use keepone_base::{Result, Sink};
 use keepone_values::Zone;
 
-use crate::Block;
+use crate::{Block, RowRun, RowSource};
 
 /// Everything about a file but its rows: physical types, codec, calendar and footer metadata.
 pub trait Layout: Send + Sync {
@@ -60,6 +60,10 @@ pub trait Writer: Send {
     /// Adds rows that have the layout's columns and types. A value that the file cannot hold
     /// exactly is refused, with its column.
     fn append(&mut self, rows: &RecordBatch) -> Result<()>;
+
+    /// Folds and appends rows of several sources, in the order of `runs`. The runs of one source
+    /// ascend and leave no gap. They need not cover it: a later call may take its next rows.
+    fn interleave(&mut self, sources: &[RowSource], runs: &[RowRun]) -> Result<()>;
 
     /// About how large the file would be if it were finished now.
     fn size(&self) -> u64;

@@ -13,7 +13,8 @@ use keepone_values::Zone;
 use keepone_values::instants::{relabelled, unmarked};
 
 use crate::{
-    Batches, Block, BlockSize, Bounds, DataFile, Edits, Format, Layout, Quirk, Read, Writer,
+    Batches, Block, BlockSize, Bounds, DataFile, Edits, Format, Layout, Quirk, Read, RowRun,
+    RowSource, Writer,
 };
 
 /// The format for a table in this zone.
@@ -220,6 +221,29 @@ impl Writer for ZonedWriter<'_> {
     fn append(&mut self, rows: &RecordBatch) -> Result<()> {
         let fields = self.stored.iter().map(AsRef::as_ref);
         self.writer.append(&relabel_rows(rows, fields)?)
+    }
+
+    fn interleave(&mut self, sources: &[RowSource], runs: &[RowRun]) -> Result<()> {
+        enum Unmarked<'a> {
+            Stored(&'a dyn Block, Edits),
+            New(RecordBatch),
+        }
+        let mut unmarked = Vec::new();
+        for source in sources {
+            unmarked.push(match *source {
+                RowSource::Stored(block, edits) => {
+                    Unmarked::Stored(stored_block(block), self.stored_edits(edits))
+                }
+                RowSource::New(rows) => {
+                    Unmarked::New(relabel_rows(rows, self.stored.iter().map(AsRef::as_ref))?)
+                }
+            });
+        }
+        let sources = unmarked.iter().map(|source| match source {
+            Unmarked::Stored(block, edits) => RowSource::Stored(*block, edits),
+            Unmarked::New(rows) => RowSource::New(rows),
+        });
+        self.writer.interleave(&Vec::from_iter(sources), runs)
     }
 
     fn size(&self) -> u64 {

@@ -17,6 +17,7 @@ mod lines;
 mod options;
 mod output;
 mod print;
+mod runs;
 mod scalars;
 mod search;
 mod stream;

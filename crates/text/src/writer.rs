@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use keepone_base::{Error, Result};
-use keepone_format::{Block, Edits, Writer};
+use keepone_format::{Block, Edits, RowRun, RowSource, Writer};
 
 use crate::block::TextBlock;
 use crate::edit::check_length;
 use crate::layout::TextLayout;
 use crate::lines::{Chunk, Span, ending};
 use crate::output::Output;
+use crate::runs::LineRuns;
 
 /// New lines are handed on in runs of about this size.
 const RUN_BYTES: usize = 256 << 10;
@@ -66,6 +67,38 @@ impl<'a> TextWriter<'a> {
         Self { layout, output }
     }
 
+    /// Writes the lines of a chunk, which are these `rows` of the block.
+    fn copy_chunk(
+        &mut self,
+        block: &TextBlock,
+        rows: Range<u32>,
+        chunk: &Chunk,
+        edits: &Edits,
+    ) -> Result<()> {
+        let schema = &self.layout.schema;
+        let width = schema.fields().len();
+        if block.body.width() < width {
+            block
+                .check_surplus(chunk)
+                .map_err(|fault| block.refusal(chunk, fault, None, None))?;
+        }
+        let edits = ChunkEdits::new(edits, rows, width);
+        let stored = &block.body.head.schema;
+        for column in 0..width.min(block.body.width()) {
+            if stored.field(column).data_type() != schema.field(column).data_type() {
+                let lines = edits.lines_keeping(chunk, column);
+                block.check_widened(chunk, &lines, schema, column)?;
+            }
+        }
+        // Readers of CSV want as many fields as the header has.
+        let outgrows_header = self.layout.dialect.quoted && block.body.width() < width;
+        self.splice(
+            chunk,
+            &edits,
+            outgrows_header || self.layout.habits.fills_lines,
+        )
+    }
+
     /// With `pad`, every line gets a field for each column.
     fn splice(&mut self, chunk: &Chunk, edits: &ChunkEdits, pad: bool) -> Result<()> {
         let Self { layout, output } = self;
@@ -110,32 +143,12 @@ impl<'a> TextWriter<'a> {
 
 impl Writer for TextWriter<'_> {
     fn copy(&mut self, block: &dyn Block, edits: &Edits) -> Result<()> {
-        let block: &TextBlock = (block as &dyn Any)
-            .downcast_ref()
-            .ok_or_else(|| Error::refused("only text can be copied into text"))?;
-        let width = self.layout.schema.fields().len();
-        // Readers of CSV want as many fields as the header has.
-        let outgrows_header = self.layout.dialect.quoted && block.body.width() < width;
-        let pad = outgrows_header || self.layout.habits.fills_lines;
-        let stored = &block.body.head.schema;
-        let widened: Vec<usize> = (0..width.min(block.body.width()))
-            .filter(|&at| stored.field(at).data_type() != self.layout.schema.field(at).data_type())
-            .collect();
+        let block = as_text(block)?;
         let mut row_count = 0;
         for chunk in block.chunks()? {
             let (rows, chunk) = chunk?;
-            if block.body.width() < width {
-                block
-                    .check_surplus(&chunk)
-                    .map_err(|fault| block.refusal(&chunk, fault, None, None))?;
-            }
             row_count = rows.end;
-            let edits = ChunkEdits::new(edits, rows, width);
-            for &column in &widened {
-                let lines = edits.lines_keeping(&chunk, column);
-                block.check_widened(&chunk, &lines, &self.layout.schema, column)?;
-            }
-            self.splice(&chunk, &edits, pad)?;
+            self.copy_chunk(block, rows, &chunk, edits)?;
         }
         match edits.dropped.last().max(edits.replaced.last()) {
             Some(&last) if last >= row_count => Err(block.lacks_rows()),
@@ -176,6 +189,39 @@ impl Writer for TextWriter<'_> {
         output.lines(&text)
     }
 
+    fn interleave(&mut self, sources: &[RowSource], runs: &[RowRun]) -> Result<()> {
+        // A part of a compressed file goes on where the last one stopped.
+        let extents = RowRun::extents(runs, sources.len());
+        let part_of = |(source, rows): (&RowSource, &Range<u32>)| match source {
+            RowSource::Stored(block, _) if !rows.is_empty() => block.part(rows.clone()),
+            _ => None,
+        };
+        let parts: Vec<_> = sources.iter().zip(&extents).map(part_of).collect();
+
+        let mut lines: Vec<Option<LineRuns>> = sources.iter().map(|_| None).collect();
+        for run in runs {
+            let rows = run.rows.clone();
+            let (block, edits) = match sources[run.source] {
+                RowSource::Stored(block, edits) => (as_text(block)?, edits),
+                RowSource::New(new) => {
+                    self.append(&new.slice(rows.start as usize, rows.len()))?;
+                    continue;
+                }
+            };
+            let lines = match (&mut lines[run.source], &parts[run.source]) {
+                (Some(lines), _) => lines,
+                (unopened, Some(part)) => {
+                    unopened.insert(LineRuns::new(as_text(part.as_ref())?, rows.start)?)
+                }
+                (unopened, None) => unopened.insert(LineRuns::new(block, 0)?),
+            };
+            lines.visit(rows, |rows, chunk| {
+                self.copy_chunk(block, rows, chunk, edits)
+            })?;
+        }
+        Ok(())
+    }
+
     fn size(&self) -> u64 {
         self.output.size()
     }
@@ -183,4 +229,9 @@ impl Writer for TextWriter<'_> {
     fn finish(self: Box<Self>) -> Result<()> {
         self.output.finish()
     }
+}
+
+fn as_text(block: &dyn Block) -> Result<&TextBlock> {
+    let block = (block as &dyn Any).downcast_ref();
+    block.ok_or_else(|| Error::refused("only text can be copied into text"))
 }

@@ -18,7 +18,7 @@ use crate::types::Column;
 const KEPT: usize = 0;
 const NEW: usize = 1;
 /// Few enough rows to stay in the processor's cache between decoder and encoder.
-const WINDOW: usize = 10_000;
+pub const WINDOW: usize = 10_000;
 
 pub struct EditedColumn<'a> {
     stripe: &'a Stripe,
@@ -63,11 +63,15 @@ impl<'a> EditedColumn<'a> {
     /// Encodes what becomes of these rows of the stripe.
     pub fn encode(&mut self, rows: Range<usize>, encoder: &mut ColumnEncoder) -> Result<()> {
         for start in rows.clone().step_by(self.window) {
-            let edited = self.edit(start..rows.end.min(start + self.window));
-            let blame = |error| self.stripe.blame(self.style.blame_column(self.at, error));
-            encoder.write(&edited.map_err(blame)?);
+            encoder.write(&self.edited(start..rows.end.min(start + self.window))?);
         }
         Ok(())
+    }
+
+    /// What becomes of a few rows of the stripe, which lie after any that were asked for before.
+    pub fn edited(&mut self, rows: Range<usize>) -> Result<Stored> {
+        let edited = self.edit(rows);
+        edited.map_err(|error| self.stripe.blame(self.style.blame_column(self.at, error)))
     }
 
     fn edit(&mut self, rows: Range<usize>) -> Result<Stored> {

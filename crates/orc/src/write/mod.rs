@@ -5,6 +5,7 @@ mod bloom;
 mod declare;
 mod edit;
 mod encoder;
+mod interleave;
 mod layout;
 mod metadata;
 mod output;

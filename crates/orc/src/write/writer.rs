@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use arrow::array::{Array, RecordBatch};
 use keepone_base::{Error, Result, Sink};
-use keepone_format::{Block, Edits, Writer};
+use keepone_format::{Block, Edits, RowRun, RowSource, Writer};
 use rayon::prelude::*;
 
 use super::assemble::{Assembly, Part};
-use super::edit::{EditedColumn, changes, within};
+use super::edit::{EditedColumn, WINDOW, changes, within};
 use super::encoder::{ColumnEncoder, root_part};
+use super::interleave::{ColumnSource, Step};
 use super::layout::OrcLayout;
 use super::output::Size;
 use super::store::store;
@@ -140,6 +141,36 @@ impl<'a> OrcWriter<'a> {
             return Err(stripe.blame(Error::refused("the edits do not fit its stripe")));
         }
         Ok(())
+    }
+
+    /// [`Self::accept`] for a stripe or a part of one. Gives its rows and edits as the stripe numbers them.
+    fn accept_block<'b>(
+        &self,
+        block: &'b dyn Block,
+        edits: &Edits,
+    ) -> Result<(&'b Stripe, Range<usize>, Edits)> {
+        let block: &dyn Any = block;
+        let (stripe, rows) = match (block.downcast_ref::<Stripe>(), block.downcast_ref()) {
+            (Some(stripe), _) => (stripe, 0..stripe.rows()),
+            (_, Some(StripePart { stripe, rows })) => {
+                (stripe, rows.start as usize..rows.end as usize)
+            }
+            _ => return Err(Error::refused("a block is not ORC")),
+        };
+        let first_row = rows.start as u32;
+        let in_stripe = |listed: &[u32]| {
+            listed
+                .iter()
+                .map(|row| first_row.saturating_add(*row))
+                .collect()
+        };
+        let edits = Edits {
+            dropped: in_stripe(&edits.dropped),
+            replaced: in_stripe(&edits.replaced),
+            values: edits.values.clone(),
+        };
+        self.accept(stripe, &rows, &edits)?;
+        Ok((stripe, rows, edits))
     }
 
     /// The stripe's statistics, if its streams and indexes would be read and trusted here as they are there.
@@ -285,29 +316,68 @@ impl Writer for OrcWriter<'_> {
     }
 
     fn fold(&mut self, block: &dyn Block, edits: &Edits) -> Result<()> {
-        let block: &dyn Any = block;
-        if let Some(stripe) = block.downcast_ref::<Stripe>() {
-            let rows = 0..stripe.rows();
-            self.accept(stripe, &rows, edits)?;
-            return self.encode(stripe, rows, edits, STRIPE_MEMORY);
+        let (stripe, rows, edits) = self.accept_block(block, edits)?;
+        let is_part = (block as &dyn Any).is::<StripePart>();
+        let memory = if is_part { PARTS_MEMORY } else { STRIPE_MEMORY };
+        self.encode(stripe, rows, &edits, memory)
+    }
+
+    fn interleave(&mut self, sources: &[RowSource], runs: &[RowRun]) -> Result<()> {
+        // For each source that is a stripe and has a run.
+        let mut stripes = Vec::new();
+        for (source, rows) in sources.iter().zip(RowRun::extents(runs, sources.len())) {
+            stripes.push(match *source {
+                RowSource::Stored(block, edits) if !rows.is_empty() => {
+                    Some(self.accept_block(block, edits)?)
+                }
+                _ => None,
+            });
         }
-        let StripePart { stripe, rows } = block
-            .downcast_ref()
-            .ok_or_else(|| Error::refused("a block is not ORC"))?;
-        let in_stripe = |listed: &[u32]| {
-            listed
-                .iter()
-                .map(|row| rows.start.saturating_add(*row))
-                .collect()
-        };
-        let edits = Edits {
-            dropped: in_stripe(&edits.dropped),
-            replaced: in_stripe(&edits.replaced),
-            values: edits.values.clone(),
-        };
-        let rows = rows.start as usize..rows.end as usize;
-        self.accept(stripe, &rows, &edits)?;
-        self.encode(stripe, rows, &edits, PARTS_MEMORY)
+        let mut zone = None;
+        let mut step_rows = WINDOW;
+        for (stripe, ..) in stripes.iter().flatten() {
+            if *zone.get_or_insert(stripe.zone.clone()) != stripe.zone {
+                return Err(stripe.blame(Error::refused(
+                    "it was written in another time zone than the files whose rows it would be sorted with",
+                )));
+            }
+            stripe.expect([&stripe.style().root])?;
+            step_rows = step_rows.min(stripe.rows_at_once(&stripe.style().root.children));
+        }
+        let zone = zone.unwrap_or(Some(self.layout.zone.clone()));
+
+        let style = self.layout.style.clone();
+        let mut columns = Vec::new();
+        for (at, column) in style.root.children.iter().enumerate() {
+            let mut of_column = Vec::new();
+            for (source, stripe) in sources.iter().zip(&stripes) {
+                of_column.push(match (source, stripe) {
+                    (_, Some((stripe, rows, edits))) => {
+                        let edited = EditedColumn::new(&style, at, stripe, edits)?;
+                        ColumnSource::Stored(Box::new(edited), rows.start)
+                    }
+                    (RowSource::New(rows), None) => {
+                        let clock = Clock::new(column, style.hybrid(), zone.as_deref())?;
+                        ColumnSource::New(rows.column(at), clock)
+                    }
+                    (RowSource::Stored(..), None) => ColumnSource::Unused,
+                });
+            }
+            columns.push(of_column);
+        }
+
+        for step in Step::all(sources, runs, step_rows) {
+            let open = self.stripe_for(zone.as_deref(), STRIPE_MEMORY)?;
+            let columns = columns.par_iter_mut().zip(&mut open.columns).enumerate();
+            columns
+                .with_max_len(1)
+                .try_for_each(|(at, (sources, encoder))| {
+                    encoder.write(&step.values(&style, at, sources)?);
+                    Ok::<_, Error>(())
+                })?;
+            open.rows += step.rows();
+        }
+        Ok(())
     }
 
     fn append(&mut self, rows: &RecordBatch) -> Result<()> {

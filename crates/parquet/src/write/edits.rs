@@ -1,5 +1,7 @@
 //! A block's edits, as each leaf sees them.
 
+use std::ops::Range;
+
 use keepone_base::{Error, Result};
 use keepone_format::Edits;
 
@@ -133,35 +135,76 @@ impl LeafEdits<'_> {
         block: &ParquetBlock,
         encoder: &mut Encoder,
     ) -> Outcome<()> {
-        let rows = block.group().rows;
-        let mut cursor = match source.stored_leaf() {
+        EditedLeaf::new(self, leaf, source, block)?.feed(0..block.group().rows, encoder)
+    }
+}
+
+/// One leaf of a block, as it is after the edits.
+pub struct EditedLeaf<'a> {
+    leaf: &'a Leaf,
+    source: &'a LeafSource,
+    /// `None` for a leaf that the block lacks.
+    cursor: Option<Cursor<'a>>,
+    /// Those that have not been passed yet.
+    changes: &'a [Change],
+    new: &'a Cells,
+    next_new: Position,
+}
+
+impl<'a> EditedLeaf<'a> {
+    pub fn new(
+        edits: &'a LeafEdits,
+        leaf: &'a Leaf,
+        source: &'a LeafSource,
+        block: &'a ParquetBlock,
+    ) -> Outcome<Self> {
+        let cursor = match source.stored_leaf() {
             Some(stored) => Some(Cursor::new(block.chunk(stored)?)?),
             None => None,
         };
-        let (mut next_row, mut at) = (0, Position::default());
-        for change in self.changes.iter().chain(&[Change {
-            row: rows,
-            dropped: true,
-        }]) {
-            let kept = next_row..change.row as usize;
-            match (&mut cursor, source) {
-                (Some(cursor), LeafSource::Converted(conversion)) => {
-                    cursor.visit(kept, |cells, span| {
-                        let converted = conversion.apply(leaf, cells, span)?;
-                        encoder.push(&converted, &converted.whole())
-                    })?;
-                }
-                (Some(cursor), _) => cursor.visit(kept, |cells, span| encoder.push(cells, span))?,
-                (None, _) => push_nulls(leaf, kept.len(), encoder)?,
-            }
+        Ok(Self {
+            leaf,
+            source,
+            cursor,
+            changes: edits.changes,
+            new: &edits.new,
+            next_new: Position::default(),
+        })
+    }
+
+    /// Gives the encoder what becomes of these rows, which lie after any that it was given before.
+    pub fn feed(&mut self, rows: Range<u32>, encoder: &mut Encoder) -> Outcome<()> {
+        let mut next_row = rows.start;
+        while let [change, later @ ..] = self.changes
+            && change.row < rows.end
+        {
+            self.changes = later;
+            let new = self.next_new;
             if !change.dropped {
-                let new = at..self.new.levels.advance(at, 1);
-                encoder.push(&self.new, &new)?;
-                at = new.end;
+                self.next_new = self.new.levels.advance(new, 1);
             }
-            next_row = change.row as usize + 1;
+            if change.row < rows.start {
+                continue;
+            }
+            self.keep(next_row..change.row, encoder)?;
+            encoder.push(self.new, &(new..self.next_new))?;
+            next_row = change.row + 1;
         }
-        Ok(())
+        self.keep(next_row..rows.end, encoder)
+    }
+
+    fn keep(&mut self, rows: Range<u32>, encoder: &mut Encoder) -> Outcome<()> {
+        let rows = rows.start as usize..rows.end as usize;
+        match (&mut self.cursor, self.source) {
+            (Some(cursor), LeafSource::Converted(conversion)) => {
+                cursor.visit(rows, |cells, span| {
+                    let converted = conversion.apply(self.leaf, cells, span)?;
+                    encoder.push(&converted, &converted.whole())
+                })
+            }
+            (Some(cursor), _) => cursor.visit(rows, |cells, span| encoder.push(cells, span)),
+            (None, _) => push_nulls(self.leaf, rows.len(), encoder),
+        }
     }
 }
 

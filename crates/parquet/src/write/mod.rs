@@ -4,6 +4,7 @@ mod bloom;
 mod chunk;
 mod edits;
 mod encoder;
+mod interleave;
 mod layout;
 mod output;
 mod rewrite;

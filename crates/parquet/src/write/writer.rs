@@ -2,12 +2,13 @@ use std::any::Any;
 
 use arrow::array::RecordBatch;
 use keepone_base::{Error, Result, Sink};
-use keepone_format::{Block, Edits, Writer};
+use keepone_format::{Block, Edits, RowRun, RowSource, Writer};
 use rayon::prelude::*;
 
 use super::ParquetLayout;
 use super::edits::BlockEdits;
 use super::encoder::Encoder;
+use super::interleave::{Source, encode_column};
 use super::layout::CREATED_BY;
 use super::output::Output;
 use super::rewrite::Rewrite;
@@ -19,7 +20,7 @@ use crate::metadata::ids::file;
 use crate::read::ParquetBlock;
 use crate::thrift::Record;
 
-const NEW_FILE: &str = "the new file";
+pub const NEW_FILE: &str = "the new file";
 
 const ROW_GROUP_ROWS: u64 = 1 << 20;
 const ROW_GROUP_BYTES: u64 = 48 << 20;
@@ -76,6 +77,20 @@ impl<'a> ParquetWriter<'a> {
             }
         }
         Ok((block, sources, changes))
+    }
+
+    /// Refuses new rows that this file cannot hold.
+    fn accept_new(&self, rows: &RecordBatch) -> Result<()> {
+        let columns = &self.layout.description.schema.columns;
+        if rows.num_columns() != columns.len() {
+            return Err(Error::refused(
+                "the new rows do not have the columns of the table's file",
+            ));
+        }
+        for (node, values) in columns.iter().zip(rows.columns()) {
+            self.layout.limits.check(node.field.name(), values)?;
+        }
+        Ok(())
     }
 
     /// Adds rows to the open row group: `encode` gets each column's index and its leaves' encoders.
@@ -215,14 +230,7 @@ impl Writer for ParquetWriter<'_> {
     fn append(&mut self, rows: &RecordBatch) -> Result<()> {
         let description = self.layout.description.clone();
         let schema = &description.schema;
-        if rows.num_columns() != schema.columns.len() {
-            return Err(Error::refused(
-                "the new rows do not have the columns of the table's file",
-            ));
-        }
-        for (node, values) in schema.columns.iter().zip(rows.columns()) {
-            self.layout.limits.check(node.field.name(), values)?;
-        }
+        self.accept_new(rows)?;
         let bytes: usize = rows
             .columns()
             .iter()
@@ -247,6 +255,37 @@ impl Writer for ParquetWriter<'_> {
             done += count;
         }
         Ok(())
+    }
+
+    fn interleave(&mut self, sources: &[RowSource], runs: &[RowRun]) -> Result<()> {
+        let description = self.layout.description.clone();
+        let schema = &description.schema;
+        let mut accepted = Vec::new();
+        let mut kept = 0;
+        for (source, rows) in sources.iter().zip(RowRun::extents(runs, sources.len())) {
+            kept += source.kept(&rows) as u64;
+            accepted.push(match *source {
+                _ if rows.is_empty() => Source::Unused,
+                RowSource::Stored(block, edits) => {
+                    let (block, leaves, edits) = self.accept(block, edits)?;
+                    in_file(block.name(), || {
+                        block.expect_columns(0..schema.columns.len())
+                    })?;
+                    Source::Stored(block, leaves, edits)
+                }
+                RowSource::New(new) => {
+                    let new = new.slice(rows.start as usize, rows.len());
+                    self.accept_new(&new)?;
+                    Source::New(new)
+                }
+            });
+        }
+        if kept == 0 {
+            return Ok(());
+        }
+        self.extend(kept, |column, encoders| {
+            encode_column(schema, column, &accepted, runs, encoders)
+        })
     }
 
     fn size(&self) -> u64 {
