@@ -10,6 +10,7 @@ use crate::exec::{Executor, Local};
 use crate::pinned::Pinned;
 use crate::pipeline::index::Index;
 use crate::pipeline::plan::{Footers, ListedTable, Operation};
+use crate::pipeline::scan::buckets::check_sample;
 use crate::report::FileReport;
 use crate::table::Table;
 
@@ -29,7 +30,9 @@ impl Table {
                 steps::list_and_plan(executor, &table, Operation::Align)?.0
             } else {
                 // Then only small files are opened.
-                ListedTable::list(&table, &Operation::Compact)?
+                let listed = ListedTable::list(&table, &Operation::Compact)?;
+                check_sample(listed.work().stored, &[])?;
+                listed
             };
             let work = listed.work();
             let outcome = executor.run(work, &Footers::default())?;

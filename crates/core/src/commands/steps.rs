@@ -16,6 +16,7 @@ use crate::pipeline::outcome::{Counts, Outcome};
 use crate::pipeline::plan::{Footers, ListedTable, MergeRequest, Operation, PlannedMerge, Work};
 use crate::pipeline::provenance::Provenance;
 use crate::pipeline::scan::ScanTargets;
+use crate::pipeline::scan::buckets;
 use crate::pipeline::stopwatch::Stopwatch;
 use crate::report::{FileReport, MergeReport, RowFates};
 
@@ -34,6 +35,7 @@ pub fn load<'a>(
         plan.work().stored.partitions.confine_to(window)?;
     }
     rejecting::begin(plan.table, plan.request)?;
+    buckets::require_same_hash(plan.work())?;
     let batch = executor.load(plan, probe)?;
     let size = rejecting::count(plan.request, batch.size())?;
     let BatchSize {
@@ -79,9 +81,13 @@ pub fn choose(
         Lookup::Found { targets, examples } => (targets, examples),
         Lookup::NoHelp => (ScanTargets::all_files(work.stored.listing), Vec::new()),
     };
+    targets
+        .files
+        .retain(|&file| buckets::is_reached(work, file));
     files_to_open.extend(&targets.files);
     files_to_open.sort_unstable();
     let footers = executor.read_footers(work, &files_to_open)?;
+    buckets::check_sample(work.stored, &files_to_open)?;
     // Where columns change, files are listed whose rows play no part.
     let mut reached = HashSet::new();
     for (file, listed) in work.stored.listing.iter() {
@@ -155,6 +161,7 @@ pub fn list_and_plan<'t>(
 
     let footers = executor.read_footers(listed.work(), &files)?;
     let planned = listed.plan(operation, &footers)?;
+    buckets::check_sample(planned.work().stored, &files)?;
     info!(columns = planned.work().stored.columns.fields.len(), time = ?watch.lap(), "plan");
     Ok((planned, footers))
 }

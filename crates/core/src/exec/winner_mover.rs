@@ -37,7 +37,9 @@ impl<'a> WinnerMover<'a> {
         let large = &self.stored.listing.file(to).file;
         let pays = large.stat.size >= LARGE_FILE.max(small.stat.size * SIZE_RATIO)
             && self.stored.table.is_small(small);
-        if !pays || winner.partition != loser.partition {
+        // In a bucketed table, a row's values decide where it is.
+        let is_bucketed = self.stored.table.description.is_bucketed();
+        if !pays || is_bucketed || winner.partition != loser.partition {
             return false;
         }
         *lock(&self.values_survive)

@@ -3,6 +3,7 @@
 //! A hash, a filter or a block's statistics only ever rule a match out. Whether two keys are equal
 //! is decided later, from their exact bytes.
 
+pub mod buckets;
 mod duplicates;
 mod filter;
 mod matches;

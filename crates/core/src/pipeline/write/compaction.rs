@@ -1,12 +1,14 @@
 //! Combining a partition's small files into files of the target size.
 //!
 //! Only neighbours are combined. A row that passed another file's rows would change which of two
-//! duplicates is the later one.
+//! duplicates is the later one. In a bucketed table each bucket is compacted by itself, and the files
+//! of a sorted one are merged.
 
 use keepone_base::Result;
 use keepone_format::{Edits, Writer};
 use keepone_table::{FileId, ScanContext};
 
+use super::buckets::{SortOrder, merge_sorted_files};
 use super::changes::Changes;
 use super::layout::{FileKind, misaligned_files, planned_layout};
 use super::output::{Destination, FileChange, stage};
@@ -15,7 +17,7 @@ use crate::pipeline::plan::Work;
 use crate::pipeline::scan::RowDrops;
 
 /// A block of this size is worth keeping as it is, and is copied as bytes.
-const LARGE_BLOCK: u64 = 16 << 20;
+pub(super) const LARGE_BLOCK: u64 = 16 << 20;
 
 /// Stages the files that take the place of the small ones and, if the plan aligns, of those others
 /// that lack a column or have it in another type.
@@ -44,11 +46,16 @@ pub fn compact(work: Work) -> Result<Vec<FileChange>> {
     Ok(changes)
 }
 
-/// Each run of two or more small files that follow each other in one partition.
+/// Each run of two or more small files that follow each other in one partition, or in one
+/// bucket of it.
 pub fn small_neighbours(stored: ScanContext) -> Vec<Vec<FileId>> {
     let is_large = |file: &FileId| !stored.table.is_small(&stored.listing.file(*file).file);
     let mut runs = Vec::new();
-    for files in stored.listing.group_by(|file| &file.folder).values() {
+    let description = &stored.table.description;
+    let groups = stored
+        .listing
+        .group_by(|file| (&file.folder, description.bucket_of(&file.file.path)));
+    for files in groups.values() {
         runs.extend(
             files
                 .split(is_large)
@@ -88,9 +95,13 @@ fn combine(work: Work, files: &[FileId]) -> Result<Vec<FileChange>> {
     while let [first, _, ..] = *rest {
         let layout = planned_layout(work, stored.open_file(first)?.as_ref())?;
         let destination = Destination::in_place_of(stored.listing.file(first));
+        let order = SortOrder::of(&stored.table.description, layout.schema())?;
         let mut count = 0;
         let new = stage(stored.table, destination, layout.as_ref(), |writer| {
-            count = fill(stored, rest, writer)?;
+            count = match &order {
+                Some(order) => fill_sorted(stored, rest, order, writer)?,
+                None => fill(stored, rest, writer)?,
+            };
             Ok(())
         })?;
 
@@ -121,4 +132,24 @@ fn fill(stored: ScanContext, files: &[FileId], writer: &mut dyn Writer) -> Resul
         }
     }
     Ok(files.len())
+}
+
+/// Like [`fill`] for sorted files. They are all read at once, so they must also fit in memory together.
+fn fill_sorted(
+    stored: ScanContext,
+    files: &[FileId],
+    order: &SortOrder,
+    writer: &mut dyn Writer,
+) -> Result<usize> {
+    let runtime = stored.runtime();
+    let memory = (runtime.memory_limit / 4 / runtime.threads) as u64;
+    let room = stored.table.target_file_size().min(memory);
+    let mut size = 0;
+    let fitting = files.iter().take_while(|&&file| {
+        size += stored.listing.file(file).file.stat.size;
+        size <= room
+    });
+    let count = fitting.count().max(2);
+    merge_sorted_files(stored, &files[..count], order, writer)?;
+    Ok(count)
 }

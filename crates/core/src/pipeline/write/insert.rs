@@ -87,7 +87,7 @@ impl Insertion {
         let mut insertion = Self {
             partition,
             values,
-            model: choose_model(stored, files, &end)?,
+            model: choose_model(stored, files, end.last_file.as_ref(), &end.models)?,
             end,
             taken_in: Vec::new(),
         };
@@ -99,26 +99,36 @@ impl Insertion {
         Ok(insertion)
     }
 
+    /// For the new rows of one bucket, which join its last file if it has one.
+    pub(super) fn joining(
+        work: Work,
+        partition: PartitionId,
+        end: &PartitionEnd,
+        files: &[FileId],
+        last_of_bucket: Option<FileId>,
+    ) -> Result<Self> {
+        let stored = work.stored;
+        let values = stored.partitions.values(partition);
+        stored.partitions.require_selected(&values)?;
+        let model = match last_of_bucket {
+            Some(file) => Some(stored.listing.file(file).file.clone()),
+            None => choose_opened_model(stored, files, &end.models)?,
+        };
+        Ok(Self {
+            partition,
+            values,
+            end: end.clone(),
+            model,
+            taken_in: Vec::from_iter(last_of_bucket),
+        })
+    }
+
     pub fn taken_in(&self) -> &[FileId] {
         &self.taken_in
     }
 
-    /// The model's layout, with all the table's columns.
     fn layout(&self, work: Work) -> Result<Arc<dyn Layout>> {
-        let stored = work.stored;
-        let columns = stored.columns;
-        let Some(model) = &self.model else {
-            return stored
-                .table
-                .format
-                .new_layout(&Arc::new(Schema::new(columns.data().to_vec())));
-        };
-        let all: Vec<ColumnId> = columns.data_ids().collect();
-        with_columns(
-            columns,
-            planned_layout(work, stored.table.open(model)?.as_ref())?,
-            &all,
-        )
+        layout_like(work, self.model.as_ref())
     }
 
     /// Once the partition is full of small files, the newest go, and each older one that is no
@@ -172,7 +182,9 @@ impl Insertion {
     /// Stages the new files, each of about the target size.
     pub fn write(&self, work: Work, changes: &Changes) -> Result<Vec<FileChange>> {
         let stored = work.stored;
-        let layout = self.layout_with_room(work, changes)?;
+        let layout = self.layout_with_room(work, changes, |visit| {
+            changes.inserts.inspect(self.partition, visit)
+        })?;
         let target_size = stored.table.target_file_size();
         let mut block_writer = BlockWriter::new(stored, changes, layout.as_ref());
         let mut old_blocks = stored.blocks(&self.taken_in)?.into_iter();
@@ -185,11 +197,6 @@ impl Insertion {
         let mut written = Vec::new();
         while new_rows.peek().is_some() {
             let path = self.path_of(stored, written.len(), layout.as_ref());
-            let destination = Destination {
-                folder: &self.end.folder,
-                path: &path,
-                like: self.model.as_ref(),
-            };
             let fill = |writer: &mut dyn Writer| {
                 loop {
                     if let Some((id, _)) = old_blocks.next() {
@@ -206,7 +213,7 @@ impl Insertion {
             };
             written.push(FileChange::Added(stage(
                 stored.table,
-                destination,
+                self.destination(&path),
                 layout.as_ref(),
                 fill,
             )?));
@@ -220,12 +227,16 @@ impl Insertion {
     }
 
     /// [`Self::layout`], widened where a new row, or an update of a row that is taken in, needs it.
-    fn layout_with_room(&self, work: Work, changes: &Changes) -> Result<Arc<dyn Layout>> {
+    /// `visit_new_rows` shows its argument each piece of the new rows.
+    pub(super) fn layout_with_room(
+        &self,
+        work: Work,
+        changes: &Changes,
+        visit_new_rows: impl FnOnce(&mut dyn FnMut(&[ArrayRef])) -> Result<()>,
+    ) -> Result<Arc<dyn Layout>> {
         let stored = work.stored;
         let all: Vec<ColumnId> = stored.columns.data_ids().collect();
-        let layout = with_room(stored.columns, self.layout(work)?, &all, |visit| {
-            changes.inserts.inspect(self.partition, visit)
-        })?;
+        let layout = with_room(stored.columns, self.layout(work)?, &all, visit_new_rows)?;
         with_room(stored.columns, layout, &changes.replaced_columns, |visit| {
             for (block, _) in stored.blocks(&self.taken_in)? {
                 changes.replacements.inspect(block, visit)?;
@@ -234,11 +245,28 @@ impl Insertion {
         })
     }
 
+    pub(super) fn destination<'a>(&'a self, path: &'a str) -> Destination<'a> {
+        Destination {
+            folder: &self.end.folder,
+            path,
+            like: self.model.as_ref(),
+        }
+    }
+
+    /// For the first file of a bucket.
+    pub(super) fn bucket_path(
+        &self,
+        stored: ScanContext,
+        bucket: u32,
+        layout: &dyn Layout,
+    ) -> String {
+        let extension = extension_like(self.model.as_ref(), layout);
+        let name = stored.table.description.bucket_file_name(bucket, extension);
+        path::join(&self.end.folder, &name)
+    }
+
     fn path_of(&self, stored: ScanContext, nth: usize, layout: &dyn Layout) -> String {
-        let extension = match &self.model {
-            Some(model) => extension_of(path::name(&model.path)),
-            None => layout.extension(),
-        };
+        let extension = extension_like(self.model.as_ref(), layout);
         let commit = stored.table.session.next_commit();
         new_rows_path(
             &self.end.folder,
@@ -250,7 +278,7 @@ impl Insertion {
     }
 
     /// Rows in the table's data columns, as the layout's columns.
-    fn in_layout(
+    pub(super) fn in_layout(
         &self,
         stored: ScanContext,
         rows: &RecordBatch,
@@ -293,20 +321,60 @@ impl Insertion {
     }
 }
 
+/// The model's layout, with all the table's columns.
+pub(super) fn layout_like(work: Work, model: Option<&TableFile>) -> Result<Arc<dyn Layout>> {
+    let table = work.stored.table;
+    let columns = work.stored.columns;
+    let Some(model) = model else {
+        let schema = Schema::new(columns.data().to_vec());
+        return table.format.new_layout(&Arc::new(schema));
+    };
+    let all: Vec<ColumnId> = columns.data_ids().collect();
+    with_columns(
+        columns,
+        planned_layout(work, table.open(model)?.as_ref())?,
+        &all,
+    )
+}
+
+pub(super) fn extension_like<'a>(model: Option<&'a TableFile>, layout: &'a dyn Layout) -> &'a str {
+    match model {
+        Some(model) => extension_of(path::name(&model.path)),
+        None => layout.extension(),
+    }
+}
+
+/// [`choose_model`], without opening a file of a bucket that the run has no other reason to read.
+pub(super) fn choose_opened_model(
+    stored: ScanContext,
+    files: &[FileId],
+    models: &[TableFile],
+) -> Result<Option<TableFile>> {
+    let mut opened = files.to_vec();
+    opened.retain(|&file| {
+        stored
+            .table
+            .files
+            .was_opened(&stored.listing.file(file).file)
+    });
+    choose_model(stored, &opened, None, models)
+}
+
 /// A file of the partition, or else of the table. If possible, one that has the table's types.
 fn choose_model(
     stored: ScanContext,
     files: &[FileId],
-    end: &PartitionEnd,
+    last_file: Option<&TableFile>,
+    models: &[TableFile],
 ) -> Result<Option<TableFile>> {
     let table = stored.table;
     let neighbours = files.iter().rev().take(NEIGHBOURS_TRIED);
     let all_listed = stored.listing.files.iter().rev().map(|stored| &stored.file);
     let choices = neighbours
         .map(|&file| &stored.listing.file(file).file)
-        .chain(&end.last_file)
+        .chain(last_file)
         .chain(table.sample.iter().map(|sample| &sample.file))
-        .chain(&end.models)
+        .chain(models)
         .chain(all_listed.filter(|file| table.files.was_opened(file)));
 
     let is_like_table = |field: &Field| match stored.columns.find(field.name()) {

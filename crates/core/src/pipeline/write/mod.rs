@@ -2,9 +2,11 @@
 //!
 //! Winners' values are first sent to the block or partition that will hold them (`route.rs`). Then
 //! each edited file is written again (`rewrite.rs`), and each partition's new rows get new files
-//! (`insert.rs`). All files are staged by `stage` in `output.rs`.
+//! (`insert.rs`). All files are staged by `stage` in `output.rs`. In a bucketed table, new rows
+//! join the file of their bucket instead (`buckets/`).
 
 mod assemble;
+mod buckets;
 mod changes;
 mod compaction;
 mod edit;
@@ -21,17 +23,20 @@ use std::cmp::Reverse;
 use keepone_base::Result;
 use keepone_table::{FileId, PartitionId};
 
+pub use buckets::{keep_a_file_per_bucket, split_by_bucket};
 pub use changes::Changes;
 pub use compaction::{compact, small_neighbours};
 pub use insert::{Insertion, PartitionEnd};
 pub use output::{FileChange, NewFile, empty_file_like, is_left_empty};
 
 use super::plan::Work;
+use buckets::{BucketInsertion, BucketInsertions};
 use layout::misaligned_files;
 use rewrite::rewrite;
 
 /// What one thread writes at a time.
-enum Job {
+enum Job<'a> {
+    InsertIntoBucket(&'a BucketInsertion),
     Insert(Box<Insertion>),
     Rewrite(FileId),
 }
@@ -45,6 +50,7 @@ pub fn write_files(
     end_of: impl Fn(PartitionId, &[FileId]) -> Result<PartitionEnd> + Sync,
 ) -> Result<Vec<FileChange>> {
     let stored = work.stored;
+    let buckets = BucketInsertions::plan(work, changes, &end_of)?;
     let by_partition = stored.listing.group_by(|file| file.partition.id);
     let insertions = stored
         .runtime()
@@ -60,7 +66,11 @@ pub fn write_files(
     let mut edited = changes.edited_files();
     edited.extend(&misaligned);
     // A file that an insertion takes in gets its edits there.
-    for file in insertions.iter().flat_map(Insertion::taken_in) {
+    for file in insertions
+        .iter()
+        .flat_map(Insertion::taken_in)
+        .chain(buckets.joined_files())
+    {
         edited.remove(file);
     }
     // The largest first, so that no thread is left alone with one at the end.
@@ -72,10 +82,12 @@ pub fn write_files(
         .map(Box::new)
         .map(Job::Insert)
         .collect();
+    jobs.extend(buckets.planned.iter().map(Job::InsertIntoBucket));
     jobs.extend(edited.into_iter().map(Job::Rewrite));
     let written = stored
         .runtime()
         .map_with_progress("writing files", &jobs, |job| match job {
+            Job::InsertIntoBucket(planned) => Ok(vec![buckets.write(work, changes, planned)?]),
             Job::Insert(insertion) => insertion.write(work, changes),
             Job::Rewrite(file) => Ok(Vec::from_iter(rewrite(
                 work,
@@ -85,5 +97,6 @@ pub fn write_files(
             )?)),
         })?;
     changes.assert_all_written();
+    buckets.assert_all_written();
     Ok(written.into_iter().flatten().collect())
 }
