@@ -233,6 +233,7 @@ class DescribeReport:
     partitions: int
     bytes: int
     state_bytes: int
+    remembered_keys: int
     settings: dict[str, Any]
     index: IndexReport | None
     last_commit: Commit | None

@@ -117,6 +117,12 @@ fn state(report: &DescribeReport) -> String {
             size(index.bytes)
         ));
     }
+    if report.remembered_keys > 0 {
+        let keys = count(report.remembered_keys, "key");
+        lines.push(format!(
+            "Deletes or kept values are remembered for about {keys}."
+        ));
+    }
     if report.state_bytes > 0 {
         lines.push(format!("The state takes {}.", size(report.state_bytes)));
     }

@@ -48,6 +48,9 @@ mod pipeline;
 
 mod pinned;
 
+mod remembered;
+
+mod packing;
 mod report;
 mod table;
 

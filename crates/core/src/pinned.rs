@@ -12,6 +12,7 @@ use keepone_values::same_name;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::remembered::Manifest;
 use crate::table::Table;
 
 /// The name of the commit's property that holds them.
@@ -30,8 +31,11 @@ const RULE: [&str; 9] = [
     "scd2",
 ];
 
+#[derive(Default)]
 pub struct Pinned {
     pub settings: Settings,
+    /// Of the table's remembered deletes, which count whether or not a run asks for them.
+    pub remembered: Option<Manifest>,
 }
 
 impl Pinned {
@@ -50,7 +54,10 @@ impl Pinned {
                 "a newer keepone has pinned the setting {unknown} for this table; upgrade keepone"
             )));
         }
-        Ok(Self { settings })
+        Ok(Self {
+            settings,
+            remembered: Manifest::of(session)?,
+        })
     }
 
     /// Of all options that can be pinned.
@@ -93,7 +100,7 @@ impl Pinned {
 
     /// A merge's options for this run. Beside a pinned key, another rule is refused.
     pub fn merge(&self, table: &Table, given: &Merge) -> Result<Merge> {
-        let merge = self.filled(given)?;
+        let mut merge = self.filled(given)?;
         merge.rule.require_key()?;
         if self.settings.has_key() {
             let pinned = self.filled(&Merge::blank())?;
@@ -104,6 +111,11 @@ impl Pinned {
             }
         }
         merge.rule.require_consistent()?;
+        if let Some(remembered) = &self.remembered
+            && remembered.is_for(&merge.rule)
+        {
+            merge.remember_deletes.get_or_insert(remembered.period);
+        }
         Ok(merge)
     }
 

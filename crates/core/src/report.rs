@@ -207,6 +207,8 @@ pub struct DescribeReport {
     pub bytes: u64,
     /// Of the log, the retired files and the key index.
     pub state_bytes: u64,
+    /// About how many keys the table remembers a delete or a kept value of.
+    pub remembered_keys: u64,
     /// The pinned options, by name with underscores.
     pub settings: BTreeMap<String, Value>,
     /// The key index, if there is one.

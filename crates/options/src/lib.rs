@@ -36,5 +36,6 @@ pub use order_term::OrderTerm;
 pub use row_limit::{RowLimit, RowsOrPercent};
 pub use rule::{Keep, NullKeys, Rule, WHICH_ROW_STAYS};
 pub use set::Set;
+pub use stream::Spooled;
 pub use table_format::{FolderStyle, TableFormat};
 pub use window::{Reach, Window};

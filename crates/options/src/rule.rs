@@ -225,8 +225,6 @@ impl Rule {
             "--scd2 needs --key, to know which rows are versions of one".to_owned()
         } else if self.scd2.is_some() && !has_one_start {
             "--scd2 needs --latest-by with one column, which says when a version starts".to_owned()
-        } else if self.scd2.is_some() {
-            "this version cannot do --scd2".to_owned()
         } else {
             return Ok(());
         };

@@ -114,6 +114,19 @@ impl<'r, K: Ord + Copy, T: ArrowNativeType> RecordBuffer<'r, K, T> {
         lock(&self.state).by_key.keys().copied().collect()
     }
 
+    /// Shows `visit` a key's records, and keeps them. No other thread may use that key meanwhile.
+    pub fn inspect<R>(&self, key: K, visit: impl FnOnce(&Records<T>) -> R) -> R {
+        // Out of the map, so that other keys need not wait for the reading.
+        let records = self.take(key);
+        let result = visit(&records);
+        if records.bytes() > 0 {
+            let state = &mut *lock(&self.state);
+            state.tail_bytes += size_of_val(&records.tail[..]);
+            state.by_key.insert(key, records);
+        }
+        result
+    }
+
     /// Removes a key's records from the buffer, and gives them.
     pub fn take(&self, key: K) -> Records<T> {
         let state = &mut *lock(&self.state);
@@ -183,8 +196,10 @@ impl<'b, K: Ord + Copy + Hash, T: ArrowNativeType> ThreadBuffer<'b, K, T> {
         }
     }
 
-    pub fn push<const N: usize>(&mut self, key: K, record: [T; N]) -> Result<()> {
-        self.waiting.entry(key).or_default().extend(record);
+    #[inline]
+    pub fn push(&mut self, key: K, record: impl AsRef<[T]>) -> Result<()> {
+        let waiting = self.waiting.entry(key).or_default();
+        waiting.extend_from_slice(record.as_ref());
         self.records += 1;
         if self.records.is_multiple_of(THREAD_RECORDS) {
             self.flush()?;

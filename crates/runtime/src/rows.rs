@@ -42,7 +42,7 @@ pub fn pick(arrays: &[ArrayRef], rows: &[u32]) -> Result<Vec<ArrayRef>> {
     let Some(first) = arrays.first() else {
         return Ok(Vec::new());
     };
-    if rows.len() == first.len() && rows.is_sorted() {
+    if rows.len() == first.len() && rows.is_sorted_by(|a, b| a < b) {
         return Ok(arrays.to_vec());
     }
     let indices = UInt32Array::from(rows.to_vec());

@@ -36,7 +36,7 @@ impl Table {
 
             let outcome = executor.run(work, &footers)?;
 
-            let report = report(work.stored, rule, &outcome.counts)?;
+            let report = report(work.stored, &rule.among_stored_rows(), &outcome.counts)?;
             confirm(work.stored)?;
             Ok(report)
         })

@@ -36,6 +36,7 @@ impl Table {
             let format = table.file_format()?;
             let footers_count_rows = matches!(format, TableFormat::Parquet | TableFormat::Orc);
             let folders = stored.listing.group_by(|file| &file.folder);
+            let pinned = Pinned::of(&table.session)?;
             let report = DescribeReport {
                 format,
                 columns: report_columns(&table, &columns),
@@ -51,7 +52,11 @@ impl Table {
                 partitions: folders.keys().filter(|folder| !folder.is_empty()).count() as u64,
                 bytes: stored.listing.file_sizes().iter().sum(),
                 state_bytes: table.session.state_size()?,
-                settings: Pinned::of(&table.session)?.as_json(),
+                remembered_keys: pinned
+                    .remembered
+                    .as_ref()
+                    .map_or(0, |manifest| manifest.keys.entries()),
+                settings: pinned.as_json(),
                 index: Index::open(work).map(|index| index.report()),
                 last_commit: table.session.last_commit()?.map(describe_commit),
                 snapshots: BTreeMap::new(),

@@ -26,6 +26,11 @@ impl Table {
         retry::on_existing(self, Access::Write, |runtime, options, opened| {
             let table = OpenTable::existing(runtime, options, opened)?;
             let rule = Pinned::of(&table.session)?.rule(self, &given)?;
+            // A merge looks up all versions of a key, whatever their start.
+            let rule = match rule.key_columns() {
+                Some(key) if rule.end_column().is_some() => Rule::key(key),
+                _ => rule,
+            };
             // Like a check, it reads the keys of all files and changes none.
             let (planned, _) = steps::list_and_plan(&Local, &table, Operation::Check(rule))?;
             let work = planned.work();

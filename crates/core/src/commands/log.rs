@@ -1,14 +1,18 @@
 //! The commands that work on the log and know nothing of rows.
 
+use std::time::SystemTime;
+
 use keepone_base::{ErrorKind, Result};
 use keepone_commit::Access;
 use keepone_runtime::Runtime;
 use keepone_table::{Hint, OpenTable, TableOptions, open_existing_session, open_session};
 
+use super::remembering;
 use super::retry::{self, Opened};
 use crate::pipeline::index::Index;
 use crate::pipeline::plan::{ListedTable, Operation};
 use crate::pipeline::provenance::Provenance;
+use crate::remembered::Manifest;
 use crate::report::{Commit, RecoverReport, UndoReport, VacuumReport};
 use crate::table::Table;
 use keepone_options::Rule;
@@ -53,14 +57,31 @@ impl Table {
     }
 
     /// Deletes retired files, and with them every removed row. No earlier commit can be undone afterwards.
+    ///
+    /// It also drops the remembered deletes that have expired.
     pub fn vacuum(&self) -> Result<VacuumReport> {
+        // First what takes no room, since the disk may be full.
+        let (report, has_expired) = self.delete_retired()?;
+        if has_expired && !self.dry_run && remembering::drop_expired(self)? {
+            self.delete_retired()?;
+        }
+        Ok(report)
+    }
+
+    /// Also says whether any remembered delete has expired.
+    fn delete_retired(&self) -> Result<(VacuumReport, bool)> {
         retry::on_existing(self, Access::Write, |_, _, (_, session)| {
             let vacuumed = session.vacuum(self.dry_run)?;
-            Ok(VacuumReport {
+            let report = VacuumReport {
                 files_deleted: vacuumed.files,
                 bytes_freed: vacuumed.bytes,
                 dry_run: self.dry_run,
-            })
+            };
+            let remembered = Manifest::of(&session)?;
+            Ok((
+                report,
+                remembered.is_some_and(|manifest| manifest.has_expired(SystemTime::now())),
+            ))
         })
     }
 

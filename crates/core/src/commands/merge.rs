@@ -5,7 +5,7 @@ use keepone_options::Merge;
 use keepone_table::OpenTable;
 
 use super::replan::{Attempt, until_columns_agree};
-use super::{retry, steps};
+use super::{remembering, retry, steps};
 use crate::exec::{Executor, Local};
 use crate::pinned::Pinned;
 use crate::pipeline::index::Index;
@@ -43,6 +43,9 @@ pub fn carry_out(plan: &PlannedMerge, executor: &dyn Executor) -> Result<Attempt
 
     // 3. Load: read and check the batch, and find the partitions that it reaches.
     let (batch, size) = steps::load(executor, plan, probe.as_ref())?;
+    remembering::outline(plan, batch.as_ref())?;
+    // The index finds only the batch's keys.
+    let probe = probe.filter(|_| !plan.work().looks_beyond_batch());
 
     // 4. List: the files of those partitions, and of no others.
     let listing = steps::list(|| plan.list())?;
@@ -60,6 +63,7 @@ pub fn carry_out(plan: &PlannedMerge, executor: &dyn Executor) -> Result<Attempt
     // 9. Commit: all of the files at once, or none.
     let mut report = chosen.report(work, size, &outcome.counts, index.is_some());
     plan.request.check_rows_left(&report)?;
+    outcome.counts.resolved.warn(plan.table.runtime);
     report.files = steps::commit(
         work,
         outcome,

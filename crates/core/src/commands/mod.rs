@@ -14,6 +14,7 @@ mod set;
 mod sql;
 
 mod rejecting;
+mod remembering;
 mod replan;
 mod retry;
 mod steps;

@@ -66,7 +66,12 @@ impl Table {
                 pinned.settings.update(given.clone());
                 check_against(&table, &pinned.filled(&Merge::blank())?)?;
 
-                let transaction = self.transaction(&table, &pinned.settings, &unset)?;
+                let mut transaction = self.transaction(&table, &pinned.settings, &unset)?;
+                if unset.iter().any(|name| name == "remember_deletes")
+                    && let Some(remembered) = pinned.remembered.take()
+                {
+                    remembered.forget().add_to(&mut transaction);
+                }
                 let mut commit = None;
                 if self.dry_run {
                     let description = table.description_after(ColumnChanges::default(), &[]);

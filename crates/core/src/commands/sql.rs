@@ -64,9 +64,7 @@ fn with_pinned_options(table: &Table, sql: &Sql) -> Result<Sql> {
     let is_name = !table.location.contains('/') && table.schema.is_some();
     // With a key, the script for a table in a metastore needs no right to its storage.
     let needs_no_storage = Address::parse(&table.location)?.is_some() && sql.rule.has_key();
-    let mut pinned = Pinned {
-        settings: Settings::default(),
-    };
+    let mut pinned = Pinned::default();
     if !is_name && !needs_no_storage {
         pinned = retry::run(table, |runtime| {
             Pinned::of(&open_session(runtime, &table.options(), Access::Read)?.1)
@@ -94,6 +92,11 @@ fn with_pinned_options(table: &Table, sql: &Sql) -> Result<Sql> {
     merge.partial = sql.partial;
 
     let merge = pinned.merge(table, &merge)?;
+    if merge.remember_deletes.is_some() {
+        return Err(Error::refused(
+            "the table has --remember-deletes, which a script cannot do; use `keepone merge`",
+        ));
+    }
     sql.rule = merge.rule;
     sql.dedupe = merge.dedupe;
     sql.derive = merge.derive;

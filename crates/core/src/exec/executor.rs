@@ -6,6 +6,7 @@ use keepone_table::FileId;
 use crate::pipeline::index::IndexProbe;
 use crate::pipeline::load::BatchSize;
 use crate::pipeline::outcome::Outcome;
+use crate::pipeline::outline::Outline;
 use crate::pipeline::plan::{Footers, PlannedMerge, Work};
 use crate::pipeline::scan::ScanTargets;
 
@@ -33,6 +34,9 @@ pub trait Executor: Sync {
 /// A batch that an executor has loaded.
 pub trait LoadedBatch {
     fn size(&self) -> BatchSize;
+
+    /// For a plan that needs one.
+    fn outline(&self, work: Work) -> Result<Outline>;
 
     /// Merges it into the listed files: scans `targets`, resolves and writes.
     fn merge(

@@ -10,8 +10,9 @@ use crate::pipeline::candidates::Candidates;
 use crate::pipeline::index::IndexProbe;
 use crate::pipeline::load::{BatchSize, Loaded, load};
 use crate::pipeline::outcome::{Counts, Outcome};
+use crate::pipeline::outline::Outline;
 use crate::pipeline::plan::{BatchMapping, Footers, Operation, PlannedMerge, Work};
-use crate::pipeline::resolve::{Resolver, RowActions, examine_copies};
+use crate::pipeline::resolve::{Memory, Resolver, RowActions, examine_copies};
 use crate::pipeline::scan::{DuplicateScan, RowDrops, RowFilter, ScanTargets, ScanTotals, Scanner};
 use crate::pipeline::stopwatch::Stopwatch;
 use crate::pipeline::write::{Changes, PartitionEnd, compact, write_files};
@@ -39,7 +40,7 @@ impl Executor for Local {
             Operation::Delete(_) => delete_matching(work),
             Operation::Compact | Operation::Align => Ok(Outcome {
                 changes: compact(work)?,
-                counts: Counts::default(),
+                ..Outcome::default()
             }),
             _ => remove_duplicates(work),
         }
@@ -54,6 +55,10 @@ struct LocalBatch<'a> {
 impl LoadedBatch for LocalBatch<'_> {
     fn size(&self) -> BatchSize {
         self.loaded.size
+    }
+
+    fn outline(&self, work: Work) -> Result<Outline> {
+        Outline::of(&self.loaded.candidates, &work.key.order)
     }
 
     fn merge(self: Box<Self>, work: Work, targets: &ScanTargets, _: &Footers) -> Result<Outcome> {
@@ -79,11 +84,16 @@ impl LoadedBatch for LocalBatch<'_> {
         let counts = resolve(work, &resolver, candidates, &actions, scanned)?;
 
         let changes = Changes::new(work, actions.drops);
-        write(work, &targets.files, &changes, counts, || {
+        let mut outcome = write(work, &targets.files, &changes, counts, || {
             let given = self.mapping.given();
-            let incomplete = changes.route_batch(work.stored, &actions.routes, chunks, &given)?;
-            changes.assemble(work.stored, incomplete, &given)
-        })
+            let parts = changes.route_batch(work.stored, &actions.routes, chunks, &given)?;
+            Changes::route_lent(work.stored, &actions.lent, &given, &parts)?;
+            changes.assemble(work, &actions.recipes, parts)
+        })?;
+        if let Some(memory) = Memory::open(work)? {
+            outcome.remembered = Some(memory.update(actions.facts)?);
+        }
+        Ok(outcome)
     }
 }
 
@@ -147,9 +157,12 @@ fn resolve(
     scanned: ScanTotals,
 ) -> Result<Counts> {
     let mut watch = Stopwatch::start();
+    let linked = Candidates::new(work.stored.runtime());
+    let mut resolved = resolver.resolve(candidates, actions, &linked)?;
+    resolved.add(resolver.resolve_linked(linked, actions)?);
     let mut counts = Counts {
         scanned,
-        resolved: resolver.resolve(candidates, actions)?,
+        resolved,
         ..Counts::default()
     };
     if let Some(digests) = examine_copies(work, &actions.copies)? {
@@ -177,5 +190,6 @@ fn write(
     Ok(Outcome {
         changes: written,
         counts,
+        remembered: None,
     })
 }

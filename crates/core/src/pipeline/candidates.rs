@@ -50,8 +50,8 @@ pub struct Candidate<'a> {
     pub key: &'a [u8],
     /// Its order values, which an [`OrderSpec`](super::keys::OrderSpec) compares.
     pub order: &'a [u8],
-    /// Under `--missing-columns keep`, the [`ColumnSet`](super::column_set::ColumnSet) that a batch row lacks.
-    pub absent: &'a [u8],
+    /// Where keys are replayed, its [`Details`](super::details::Details).
+    pub details: &'a [u8],
 }
 
 /// The file, block, partition and scope of a row. A record leaves them out if the one before has the same.
@@ -64,14 +64,14 @@ impl<'a> Candidate<'a> {
     }
 
     /// A record is the row, two lengths with flags in their low bits, perhaps the origin, the key,
-    /// the order values, and perhaps the absent columns behind their length.
+    /// the order values, and perhaps the details behind their length.
     fn write_after(&self, last_origin: &mut Option<Origin>, records: &mut Vec<u8>) {
         let [file, block, row] = self.position.to_numbers();
         let origin = [file, block, self.partition.id.0, self.partition.scope.0];
         let has_origin = last_origin.replace(origin) != Some(origin);
-        let has_absent = !self.absent.is_empty();
+        let has_details = !self.details.is_empty();
         let key_and_flags =
-            (self.key.len() as u32) << 2 | u32::from(has_absent) << 1 | u32::from(has_origin);
+            (self.key.len() as u32) << 2 | u32::from(has_details) << 1 | u32::from(has_origin);
         let order_and_side = (self.order.len() as u32) << 2 | self.side as u32;
 
         let head = [row, key_and_flags, order_and_side];
@@ -81,9 +81,9 @@ impl<'a> Candidate<'a> {
         }
         records.extend_from_slice(self.key);
         records.extend_from_slice(self.order);
-        if has_absent {
-            records.extend_from_slice(&(self.absent.len() as u32).to_ne_bytes());
-            records.extend_from_slice(self.absent);
+        if has_details {
+            records.extend_from_slice(&(self.details.len() as u32).to_ne_bytes());
+            records.extend_from_slice(self.details);
         }
     }
 
@@ -98,10 +98,10 @@ impl<'a> Candidate<'a> {
             let [file, block, partition, scope] = origin;
             let key = records.split_off(..key_and_flags as usize >> 2)?;
             let order = records.split_off(..order_and_side as usize >> 2)?;
-            let mut absent = &[][..];
+            let mut details = &[][..];
             if key_and_flags & 2 == 2 {
                 let [length] = take_numbers(&mut records)?;
-                absent = records.split_off(..length as usize)?;
+                details = records.split_off(..length as usize)?;
             }
             Some(Self {
                 side: [Side::Stored, Side::Batch, Side::Delete][order_and_side as usize & 3],
@@ -112,7 +112,7 @@ impl<'a> Candidate<'a> {
                 },
                 key,
                 order,
-                absent,
+                details,
             })
         })
     }
@@ -169,6 +169,22 @@ impl<'r> Candidates<'r> {
     /// Removes a bucket. [`Candidate::read_all`] reads each of its pieces.
     pub fn take(&self, bucket: u8) -> Records<u8> {
         self.buckets.take(bucket)
+    }
+
+    /// About how much memory they would all take.
+    pub fn bytes(&self) -> usize {
+        let size = |bucket| self.buckets.inspect(bucket, Records::bytes);
+        self.buckets().into_iter().map(size).sum()
+    }
+
+    /// Shows `each` the candidates of a bucket, and keeps them. No other thread may use that bucket meanwhile.
+    pub fn inspect(&self, bucket: u8, mut each: impl FnMut(Candidate) -> Result<()>) -> Result<()> {
+        self.buckets.inspect(bucket, |records| {
+            for piece in records.pieces() {
+                Candidate::read_all(&piece?).try_for_each(&mut each)?;
+            }
+            Ok(())
+        })
     }
 
     /// Gives up every candidate, to be resolved in another process.

@@ -26,25 +26,15 @@ impl ColumnSet<'_> {
         sets.finish()
     }
 
-    pub fn is_empty(self) -> bool {
-        self.0.iter().all(|byte| *byte == 0)
-    }
-
     pub fn contains(self, column: ColumnId) -> bool {
         self.0
             .get(column.0 / 8)
             .is_some_and(|byte| byte >> (column.0 % 8) & 1 == 1)
     }
 
-    /// Removes from `bytes`, which are another set's, the columns that this set does not have.
-    /// Says whether it removed any.
-    pub fn intersect_into(self, bytes: &mut [u8]) -> bool {
-        let mut has_changed = false;
-        for (index, byte) in bytes.iter_mut().enumerate() {
-            let common = *byte & self.0.get(index).copied().unwrap_or(0);
-            has_changed |= common != *byte;
-            *byte = common;
-        }
-        has_changed
+    /// Its columns, ascending.
+    pub fn iter(self) -> impl Iterator<Item = ColumnId> {
+        let all = (0..8 * self.0.len()).map(ColumnId);
+        all.filter(move |&column| self.contains(column))
     }
 }

@@ -18,6 +18,7 @@ use super::outcome::{Outcome, Reads};
 use super::plan::Work;
 use super::provenance::Provenance;
 use super::write::{FileChange, empty_file_like, is_left_empty};
+use crate::remembered::Update;
 use crate::report::FileReport;
 
 /// What the history will say of a commit.
@@ -51,9 +52,16 @@ pub fn commit(
 
     let index_update = index.map(|index| IndexUpdate::prepare(index, work, &changes));
     let mut new_files = Vec::new();
-    let has_changes = !changes.is_empty() || !record.state_files.is_empty();
+    let has_new_facts = outcome
+        .remembered
+        .as_ref()
+        .is_some_and(Update::has_new_facts);
+    let has_changes = !changes.is_empty() || !record.state_files.is_empty() || has_new_facts;
     // A dry run builds it too, since the metastore may refuse what it holds.
-    let transaction = transaction(work, changes, record, &report.partitions_emptied)?;
+    let mut transaction = transaction(work, changes, record, &report.partitions_emptied)?;
+    if let Some(update) = outcome.remembered {
+        update.add_to(&mut transaction);
+    }
     if table.options.dry_run || !has_changes {
         confirm(stored)?;
     } else {

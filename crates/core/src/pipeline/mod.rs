@@ -19,7 +19,13 @@ pub mod index;
 
 pub mod scan;
 
+pub mod digests;
+
 pub mod plan;
+
+pub mod outline;
+
+pub mod details;
 
 pub mod candidates;
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::resolve::{Likeness, Resolved};
 use super::scan::ScanTotals;
 use super::write::FileChange;
+use crate::remembered::Update;
 use crate::report::RowFates;
 
 /// The result of running a plan: staged files, and counts.
@@ -13,6 +14,8 @@ use crate::report::RowFates;
 pub struct Outcome {
     pub changes: Vec<FileChange>,
     pub counts: Counts,
+    /// Under `--remember-deletes`.
+    pub remembered: Option<Update>,
 }
 
 /// All that the steps count. The counts of tasks add up to those of their job.

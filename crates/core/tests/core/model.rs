@@ -223,6 +223,8 @@ impl Model {
             fates.duplicates_removed += copies.len().saturating_sub(1) as u64;
             let (fate, row) = match old {
                 Some(old) if !self.later_wins(old, &new.row) => {
+                    fates.stale += 1;
+                    fates.deletes_ignored += u64::from(new.deletes);
                     (&mut fates.unchanged, Some(old.clone()))
                 }
                 Some(_) if new.deletes => (&mut fates.deleted, None),
@@ -232,7 +234,10 @@ impl Model {
                 {
                     return None;
                 }
-                None if new.deletes => (&mut fates.unchanged, None),
+                None if new.deletes => {
+                    fates.deletes_ignored += 1;
+                    (&mut fates.unchanged, None)
+                }
                 None => (&mut fates.inserted, Some(new.row.clone())),
                 Some(old) => {
                     let note = if shaping.lacks_note { old } else { &new.row }.note.clone();

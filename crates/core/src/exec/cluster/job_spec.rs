@@ -13,6 +13,7 @@ use super::message::{Stage, from_json, to_json};
 use super::partitioner::HashPartitioner;
 use crate::pipeline::index::ProbeSpec;
 use crate::pipeline::load::GivenPartition;
+use crate::pipeline::outline::Outline;
 use crate::pipeline::plan::{Plan, Work};
 use crate::pipeline::scan::ScanTargets;
 use crate::pipeline::write::PartitionEnd;
@@ -22,6 +23,7 @@ const HEADING: &str = concat!("keepone ", env!("CARGO_PKG_VERSION"), "\n");
 #[derive(Serialize, Deserialize)]
 pub struct JobSpec {
     pub plan: Plan,
+    pub outline: Outline,
     /// Each with its number of tasks.
     pub stages: Vec<(Stage, u32)>,
 
@@ -107,6 +109,7 @@ impl JobSpec {
         let table = work.stored.table;
         Ok(Self {
             plan: work.plan.clone(),
+            outline: work.outline.clone(),
             stages,
             resources: resources.clone(),
             options: table.options.clone(),

@@ -17,6 +17,8 @@ pub enum Stage {
     Footers,
     /// Finds the partitions of the batch.
     Survey,
+    /// Finds what holds for the batch as a whole.
+    Outline,
     /// Hashes keys.
     Hash,
     /// Finds the hashes that several rows have.
@@ -25,9 +27,11 @@ pub enum Stage {
     Scan,
     /// Turns each key's candidates into actions.
     Resolve,
+    /// Does so for the keys that key changes link.
+    Link,
     /// Reads the batch's winners, and sends them to where they are written.
     Route,
-    /// Gives winners the values that they lack.
+    /// Puts rows together from their parts.
     Assemble,
     /// Stages files.
     Write,
@@ -58,7 +62,10 @@ pub enum Kind {
     Copies,
     Replacements,
     Inserts,
-    Incomplete,
+    Lent,
+    Parts,
+    Recipes,
+    Facts,
     DigestsByKey,
     DigestsByContent,
 }

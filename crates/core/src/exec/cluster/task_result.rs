@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::rejects::SentRejects;
 use crate::pipeline::load::GivenPartition;
 use crate::pipeline::outcome::Counts;
+use crate::pipeline::outline::Outline;
 use crate::pipeline::plan::Footers;
 use crate::pipeline::write::{FileChange, NewFile};
 
@@ -16,8 +17,12 @@ use crate::pipeline::write::{FileChange, NewFile};
 pub struct TaskResult {
     pub footers: Footers,
     pub surveys: Vec<BatchSurvey>,
+    pub outlines: Vec<Outline>,
     pub counts: Counts,
     pub written: Vec<Written>,
+    /// Entries to remember, which come in messages of their own.
+    #[serde(skip)]
+    pub facts: Vec<Vec<u8>>,
 }
 
 impl TaskResult {
@@ -31,6 +36,7 @@ impl TaskResult {
     pub fn add(&mut self, other: Self) {
         self.footers.add(other.footers, 0);
         self.surveys.extend(other.surveys);
+        self.outlines.extend(other.outlines);
         self.counts.add(other.counts);
         self.written.extend(other.written);
     }

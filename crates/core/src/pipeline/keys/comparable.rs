@@ -66,6 +66,15 @@ impl Encoder {
                 .map_err(arrow_limit)?,
         )))
     }
+
+    /// The columns of rows that it has encoded. Text comes as bytes.
+    pub fn decode<'a>(&self, rows: impl Iterator<Item = &'a [u8]>) -> Result<Vec<ArrayRef>> {
+        let parser = self.converter.parser();
+        let rows: Vec<&[u8]> = rows.collect();
+        self.converter
+            .convert_rows(rows.iter().map(|row| parser.parse(row)))
+            .map_err(arrow_limit)
+    }
 }
 
 /// With no columns, every row is empty.

@@ -1,11 +1,13 @@
 //! The order columns of a rule, and which of two rows they prefer.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field};
 use keepone_base::{BadValue, Error, Result, shell_word};
+use keepone_batch::CHANGE_POSITION;
 use keepone_options::{OrderTerm, Rule, TableFormat};
 use keepone_runtime::arrow_limit;
 use keepone_table::columns::position;
@@ -84,6 +86,10 @@ impl OrderSpec {
             least_wins: rule.is_earliest(),
             ..Self::default()
         };
+        // Until a feed's first merge, no row has a position.
+        if rule.feed_kind().is_some() && columns.find(CHANGE_POSITION).is_none() {
+            return Ok(spec);
+        }
         for text in rule.order_columns() {
             // Spark names a computed column after its SQL, so the name itself comes first.
             let term = match columns.find(text) {
@@ -145,6 +151,34 @@ impl OrderSpec {
             Some(TermValues::Bytes(only)) if columns.is_empty() => OrderValues::Plain(only),
             Some(last) => join(&columns, &last, rows),
         })
+    }
+
+    /// The types in which the columns compare.
+    pub fn types(&self) -> impl Iterator<Item = &DataType> {
+        self.terms.iter().map(|term| &term.data_type)
+    }
+
+    /// Undoes [`Self::encode`], but for the rule's casts. Text comes as bytes.
+    pub fn decode(&self, rows: &[&[u8]]) -> Result<Vec<ArrayRef>> {
+        let mut rests = rows.to_vec();
+        let mut columns = Vec::new();
+        for (index, term) in self.terms.iter().enumerate() {
+            let is_last = index + 1 == self.terms.len();
+            let values = rests.iter_mut().map(|rest| next_value(rest, is_last));
+            match &term.method {
+                Method::Bytes(encoder) => columns.extend(encoder.decode(values)?),
+                Method::Text(_) => {
+                    let texts = values.map(|value| value.strip_prefix(&[PRESENT]));
+                    columns.push(Arc::new(texts.collect::<BinaryArray>()));
+                }
+            }
+        }
+        Ok(columns)
+    }
+
+    /// Whether a row's encoded values start with NULL.
+    pub fn starts_with_null(&self, mut row: &[u8]) -> bool {
+        next_value(&mut row, self.terms.len() <= 1).first() == Some(&NULL)
     }
 
     /// Compares two rows' encoded values. Refuses text that orders differently from what it spells.

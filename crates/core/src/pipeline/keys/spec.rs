@@ -13,6 +13,7 @@ use keepone_table::{ColumnId, Columns, OpenTable, ReadFor};
 
 use super::comparable::{Encoded, Encoder};
 use super::order::OrderSpec;
+use super::versions::VersionSpec;
 
 /// Which columns make rows one row, and which choose the winner among them.
 pub struct KeySpec {
@@ -20,6 +21,8 @@ pub struct KeySpec {
     /// listed. Its partition columns are compared through a partition's scope.
     pub columns: Vec<ColumnId>,
     pub order: OrderSpec,
+    /// Under `--scd2`.
+    pub versions: Option<VersionSpec>,
     pub whole_row: bool,
     pub keep: Keep,
     pub null_keys: NullKeys,
@@ -48,8 +51,11 @@ impl KeySpec {
         } else {
             rule.null_key_policy()
         };
+        let order = OrderSpec::new(rule, table, columns)?;
+        let versions = |end| VersionSpec::new(end, &key, &order, columns);
         Ok(Self {
-            order: OrderSpec::new(rule, table, columns)?,
+            versions: rule.end_column().map(versions).transpose()?,
+            order,
             whole_row: rule.is_whole_row(),
             keep: rule.tie_break(),
             null_keys,
@@ -66,6 +72,7 @@ impl KeySpec {
         Self {
             columns: Vec::new(),
             order: OrderSpec::default(),
+            versions: None,
             whole_row: false,
             keep: Keep::default(),
             null_keys: NullKeys::default(),

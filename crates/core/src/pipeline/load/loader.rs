@@ -1,9 +1,8 @@
 //! What is done to each chunk of the batch: mapping it, checking it, and making its rows candidates.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BinaryArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use hashbrown::HashMap;
 use keepone_base::{BadValue, Error, Result};
@@ -12,11 +11,11 @@ use keepone_options::{Merge, MissingColumns, NullKeys};
 use keepone_runtime::rows::{bundle, pick};
 use keepone_table::{BlockId, ColumnId, Partition, Position};
 
+use super::details::details_of;
 use super::partition_assigner::PartitionAssigner;
 use super::rejects::Rejects;
 use super::sift::BadRow;
 use crate::pipeline::candidates::{Candidate, Candidates, ChunkId, Side};
-use crate::pipeline::column_set::ColumnSet;
 use crate::pipeline::keys::{OrderValues, hash_rows, mix_scope};
 use crate::pipeline::plan::{BatchMapping, MappedRows, Work};
 
@@ -45,7 +44,7 @@ pub struct Chunk<'a> {
 
 impl Chunk<'_> {
     /// These table columns of the rows that were not dropped.
-    fn live_values(&self, columns: &[ColumnId]) -> Result<Vec<ArrayRef>> {
+    pub(super) fn live_values(&self, columns: &[ColumnId]) -> Result<Vec<ArrayRef>> {
         pick(
             &self.mapped.arrays(columns.iter().copied()),
             &self.mapped.live,
@@ -61,6 +60,13 @@ pub struct ChunkKeys {
     pub hashes: Vec<u64>,
     /// Under `--null-keys keep`, a row without a key gets one that no other row has. By live row.
     unique_keys: HashMap<usize, [[u8; 4]; 4]>,
+}
+
+impl ChunkKeys {
+    /// Whether live row number `index` has a key that another row may have too.
+    pub(super) fn has_key(&self, index: usize) -> bool {
+        !self.unique_keys.contains_key(&index)
+    }
 }
 
 impl<'a> Loader<'a> {
@@ -278,10 +284,41 @@ impl<'a> Loader<'a> {
     /// Of the chunk's live rows, as they compare.
     fn order_values(&self, chunk: &Chunk) -> Result<OrderValues> {
         let order = &self.work.key.order;
-        order.encode(&chunk.live_values(&order.columns)?, |column, bad_value| {
-            let row = chunk.mapped.live[bad_value.row] as usize;
+        let live = &chunk.mapped.live;
+        let encoded = order.encode(&chunk.live_values(&order.columns)?, |column, bad_value| {
+            let row = live[bad_value.row] as usize;
             self.refuse(chunk.id, row, Some(column), &bad_value.reason)
-        })
+        })?;
+
+        let plan = self.work.plan;
+        if plan.merges_versions() || plan.remembers_for().is_some() {
+            for (index, &row) in live.iter().enumerate() {
+                if order.starts_with_null(encoded.row(index)) {
+                    self.allow_unordered(chunk, row)?;
+                }
+            }
+        }
+        Ok(encoded)
+    }
+
+    /// For a row whose first order value is NULL, where it must take its place in a history.
+    fn allow_unordered(&self, chunk: &Chunk, row: u32) -> Result<()> {
+        let order = &self.work.key.order;
+        let reason = if self.work.plan.merges_versions() {
+            "it is NULL, but --scd2 must know when each change starts; --derive can compute it"
+                .to_owned()
+        } else if chunk.mapped.is_delete(row) {
+            let delete_when = self.options.delete_when.as_deref().unwrap_or("true");
+            format!(
+                "this delete has NULL there, so every row would beat it; to let such deletes win for as \
+                 long as they are remembered, add {}",
+                order.derivations_for_deletes(delete_when)
+            )
+        } else {
+            return Ok(());
+        };
+        let column = self.mapping.columns[order.columns[0]].name();
+        Err(self.refuse(chunk.id, row as usize, Some(column), &reason))
     }
 
     /// The position in the whole batch of the chunk's live row number `index`.
@@ -304,11 +341,9 @@ impl<'a> Loader<'a> {
         let live = &chunk.mapped.live;
         let encoded = key.encode(&keys.values)?;
         let order = self.order_values(chunk)?;
-        let absent = self.absent_columns(chunk);
+        let details = details_of(self.work, chunk, keys)?;
         candidates.add(&keys.hashes, |index| Candidate {
-            absent: absent
-                .as_ref()
-                .map_or(&[], |absent| absent.value(live[index] as usize)),
+            details: details.as_ref().map_or(&[], |details| details.value(index)),
             side: if chunk.mapped.is_delete(live[index]) {
                 Side::Delete
             } else {
@@ -324,20 +359,9 @@ impl<'a> Loader<'a> {
         })
     }
 
-    /// What is kept of a chunk for the write step: the columns that the batch sets and, under
-    /// `--missing-columns keep`, which of them each row lacks.
+    /// What is kept of a chunk for the write step: the columns that the batch sets.
     pub fn kept_values(&self, chunk: &Chunk) -> Result<RecordBatch> {
-        let mut arrays = chunk.mapped.arrays(self.mapping.given());
-        if let Some(absent) = self.absent_columns(chunk) {
-            arrays.push(Arc::new(absent));
-        }
-        bundle(arrays, chunk.rows)
-    }
-
-    /// Under `--missing-columns keep`, a [`ColumnSet`] for each row.
-    fn absent_columns(&self, chunk: &Chunk) -> Option<BinaryArray> {
-        let keeps = self.options.missing_columns == Some(MissingColumns::Keep);
-        keeps.then(|| ColumnSet::of_each_row(&chunk.mapped.absent, chunk.rows))
+        bundle(chunk.mapped.arrays(self.mapping.given()), chunk.rows)
     }
 
     /// Rows that may be written must be whole, and must fit the table's format. Deletes need neither.

@@ -1,6 +1,7 @@
 //! Loading: one pass over the batch, in which each row is checked, given its partition, and entered
 //! as a candidate. All that is wrong with a batch shows here, before any row competes.
 
+mod details;
 mod loader;
 mod partition_assigner;
 mod rejects;

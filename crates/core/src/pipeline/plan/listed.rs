@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use keepone_base::Result;
+use keepone_batch::CHANGE_POSITION;
 use keepone_table::{Columns, OpenTable, Partitions, TableListing, untyped_as_text};
 use keepone_values::same_name;
 
@@ -45,6 +46,7 @@ impl<'t> ListedTable<'t> {
         let rule = plan.operation.rule();
         let filter = plan.stored_row_filter()?;
         let mut named = rule.named_columns();
+        named.extend(rule.feed_kind().map(|_| CHANGE_POSITION.to_owned()));
         named.extend(filter.iter().flat_map(|filter| filter.columns()).cloned());
         let all_matter = match plan.operation {
             Operation::Delete(_) => false,

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use keepone_base::{BadValue, Error, Place, Result};
-use keepone_batch::Batch;
+use keepone_batch::{Batch, Change};
 use keepone_options::MissingColumns;
 use keepone_options::expression::{Bound, Expression};
 use keepone_runtime::rows::with_schema;
@@ -39,6 +39,8 @@ pub struct BatchMapping {
     delete_when: Option<Bound>,
     is_delete_list: bool,
     missing_columns: Option<MissingColumns>,
+    /// Under `--scd2`, the column that keepone fills. No batch row has it, and none lacks it.
+    end_column: Option<ColumnId>,
 }
 
 /// One `--derive`.
@@ -90,6 +92,15 @@ impl MappedRows {
             .into_iter()
             .map(|column| self.arrays[column.0].clone())
             .collect()
+    }
+
+    /// What the row does to its key.
+    pub fn change(&self, row: u32) -> Change {
+        if self.is_delete(row) {
+            Change::Delete
+        } else {
+            Change::Partial
+        }
     }
 
     /// Whether `--delete-when` matches the row.
@@ -149,6 +160,7 @@ impl BatchMapping {
             batch,
             expressions: expressions.clone(),
             sources: columns.fields.iter().map(source).collect(),
+            end_column: merge.rule.end_column().and_then(|end| columns.find(end)),
             columns,
             added: changes.added,
             retyped: changes.retyped,
@@ -190,7 +202,9 @@ impl BatchMapping {
 
     /// The data columns that a batch row sets. Under `--missing-columns`, that is all of them.
     pub fn given(&self) -> Vec<ColumnId> {
-        let is_given = |column: &ColumnId| self.has(*column) || self.missing_columns.is_some();
+        let is_given = |&column: &ColumnId| {
+            self.has(column) || self.missing_columns.is_some() || self.end_column == Some(column)
+        };
         self.columns.data_ids().filter(is_given).collect()
     }
 
@@ -216,7 +230,7 @@ impl BatchMapping {
         };
         let is_lacking = |column: &ColumnId| match self.sources[column.0] {
             Some(source) => self.batch.lacks(part).contains(&source) && !is_derived(source),
-            None => true,
+            None => self.end_column != Some(*column),
         };
         self.columns.ids().filter(is_lacking).collect()
     }
@@ -372,11 +386,12 @@ impl BatchMapping {
         if self.missing_columns.is_none() {
             return Vec::new();
         }
-        let of_column = |source: &Option<usize>| match source {
-            Some(source) => by_source[*source].clone(),
+        let of_column = |column: ColumnId| match self.sources[column.0] {
+            Some(source) => by_source[source].clone(),
+            None if self.end_column == Some(column) => None,
             None => Some(BooleanBuffer::new_set(rows)),
         };
-        self.sources.iter().map(of_column).collect()
+        self.columns.ids().map(of_column).collect()
     }
 }
 

@@ -12,6 +12,7 @@ use super::batch_files::BatchFiles;
 use super::mapping::BatchMapping;
 use super::request::MergeRequest;
 use super::value::{Alignment, BoundPlan, MergePlan, Operation, Plan, Work};
+use crate::pipeline::outline::Outline;
 use crate::report::RowFates;
 
 /// A merge's plan, with the opened batch that it was made from.
@@ -84,6 +85,16 @@ impl<'t> PlannedMerge<'t> {
         self.bound.on(self.table, &self.partitions, listing)
     }
 
+    /// From now on, [`Work`] has it.
+    pub fn set_outline(&self, outline: Outline) {
+        self.bound.outline.get_or_init(|| outline);
+    }
+
+    /// Whether a key in any partition may matter, and not only one in the batch's.
+    fn reaches_all_keys(&self) -> bool {
+        self.plan().options.delete_missing || self.work().looks_beyond_batch()
+    }
+
     fn plan(&self) -> &MergePlan {
         self.bound.plan.merge().expect("this is a merge's plan")
     }
@@ -95,7 +106,7 @@ impl<'t> PlannedMerge<'t> {
         let aligns_by_itself = self.request.implies_alignment && self.mapping.changes_columns();
         let folders = if aligns_by_itself || !self.mapping.retyped.is_empty() {
             self.partitions.folders_of_whole_table()?
-        } else if self.plan().options.delete_missing || self.plan().reaches_all_files() {
+        } else if self.reaches_all_keys() || self.plan().reaches_all_files() {
             self.partitions.all_folders()?
         } else {
             self.partitions.reachable_folders()?
@@ -106,8 +117,7 @@ impl<'t> PlannedMerge<'t> {
     /// Whether the keys of a listed partition matter.
     pub fn reaches(&self, partition: Partition) -> Result<bool> {
         let batch_scopes = self.batch_scopes.get().expect("the table was listed");
-        let is_in_scope =
-            self.plan().options.delete_missing || partition.scope.index() < *batch_scopes;
+        let is_in_scope = self.reaches_all_keys() || partition.scope.index() < *batch_scopes;
         Ok(is_in_scope && self.partitions.is_selected(partition.id)?)
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use keepone_base::{Error, Place, Result, shell_word};
-use keepone_batch::Batch;
+use keepone_batch::{Batch, CHANGE_POSITION};
+use keepone_options::OrderTerm;
 use keepone_table::OpenTable;
 use keepone_table::columns::{nullable, position, same_name};
 use keepone_values::widened_field;
@@ -33,7 +34,7 @@ impl ColumnChanges {
         batch: &Batch,
         schema: &Schema,
     ) -> Result<Self> {
-        let (new, extra) = sort_unknown_columns(table, request, stored, schema);
+        let (mut new, extra) = sort_unknown_columns(table, request, stored, schema);
         let order_columns = request.options.rule.order_columns();
         for field in &new {
             if order_columns
@@ -43,8 +44,19 @@ impl ColumnChanges {
                 require_orderable(batch, field)?;
             }
         }
+        let mut retyped = retyped_columns(table, request, stored, schema)?;
+        if let Some(end) = end_column(table, request, schema, [&retyped, stored, &new])? {
+            match position(stored, end.name()) {
+                None => new.push(end),
+                Some(at) if !retyped.is_empty() && is_wider(&end, &stored[at]) => {
+                    retyped.extend(
+                        table.declarable_retyped(Vec::from_iter(widened_end(&stored[at], &end)))?,
+                    );
+                }
+                Some(_) => {}
+            }
+        }
         let new = as_stored(table, stored, new)?;
-        let retyped = retyped_columns(table, request, stored, schema)?;
 
         let retype = |field: &FieldRef| {
             position(&retyped, field.name())
@@ -62,6 +74,50 @@ impl ColumnChanges {
             extra,
         })
     }
+}
+
+/// Under `--scd2`, the column in which versions end, in the type of the one at which they start.
+/// That is the first of its name in `data_columns`, or a partition column.
+fn end_column(
+    table: &OpenTable,
+    request: &MergeRequest,
+    batch: &Schema,
+    data_columns: [&[FieldRef]; 3],
+) -> Result<Option<FieldRef>> {
+    let rule = &request.options.rule;
+    let Some(end) = rule.end_column() else {
+        return Ok(None);
+    };
+    let is_in_rule = rule.named_columns().iter().any(|name| same_name(name, end));
+    let is_data = position(&table.partition_columns, end).is_none() && !is_in_rule;
+    if is_data && position(batch.fields(), end).is_some() && !request.ignores(end) {
+        return Err(Error::refused(format_args!(
+            "the batch has the column {end}, which --scd2 fills; --ignore-columns {} leaves the batch's out",
+            shell_word(end)
+        ))
+        .in_column(end));
+    }
+    // A rule that names a wrong column is refused when it is bound.
+    let start = OrderTerm::parse(&rule.order_columns()[0]).column;
+    let declared = table
+        .partition_columns
+        .iter()
+        .filter(|field| !field.data_type().is_null());
+    let mut all = data_columns
+        .into_iter()
+        .flatten()
+        .chain(declared)
+        .chain(batch.fields());
+    let start = all
+        .find(|field| same_name(field.name(), &start))
+        .filter(|_| is_data);
+    Ok(start.map(|start| Arc::new(start.as_ref().clone().with_name(end).with_nullable(true))))
+}
+
+/// The stored end column, widened along with the start, if that gives it the `wanted` type.
+fn widened_end(stored: &Field, wanted: &Field) -> Option<FieldRef> {
+    let wider = widened_field(stored, wanted)?;
+    (!is_wider(&wider, wanted)).then(|| Arc::new(wider))
 }
 
 /// The stored columns that the batch needs wider. Under `--widen` and `--add-columns`, the reader has
@@ -170,7 +226,8 @@ fn sort_unknown_columns(
         let is_in_rule = rule_columns.iter().any(|named| same_name(named, name));
         let only_marks_deletes =
             expressions.delete_reads(name) && !expressions.shaping_reads(name) && !is_in_rule;
-        if may_add && !only_marks_deletes {
+        let is_position = merge.rule.feed_kind().is_some() && name == CHANGE_POSITION;
+        if may_add && !only_marks_deletes || is_position {
             new.push(nullable(field));
         } else if !may_add && (is_in_rule || !expressions.any_reads(name)) {
             extra.push(field.clone());

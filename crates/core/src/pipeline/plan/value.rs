@@ -1,6 +1,7 @@
 //! A plan as a value, which the tasks of a cluster receive just as the local steps do.
 
-use std::time::SystemTime;
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
 
 use arrow::datatypes::FieldRef;
 use keepone_base::Result;
@@ -13,6 +14,7 @@ use keepone_table::{
 use serde::{Deserialize, Serialize};
 
 use crate::pipeline::keys::KeySpec;
+use crate::pipeline::outline::Outline;
 
 /// What to do, to which columns, as of when.
 #[derive(Clone, Serialize, Deserialize)]
@@ -72,11 +74,6 @@ impl MergePlan {
     pub fn reaches_all_files(&self) -> bool {
         self.alignment == Alignment::AllFiles || !self.retyped_columns.fields.is_empty()
     }
-
-    /// Whether each batch row may lack other columns, for which its key keeps the values that it had.
-    pub fn keeps_missing_columns(&self) -> bool {
-        self.options.missing_columns == Some(MissingColumns::Keep)
-    }
 }
 
 /// Columns that can be serialised.
@@ -121,6 +118,14 @@ impl Operation {
         }
     }
 
+    /// The rule by which its rows are grouped. Only a merge puts a key's versions together.
+    fn grouping_rule(&self) -> Rule {
+        match self {
+            Self::Merge(merge) => merge.options.rule.clone(),
+            _ => self.rule().among_stored_rows(),
+        }
+    }
+
     /// Whether its rule is the user's, which says what a row of the table is.
     pub fn applies_rule(&self) -> bool {
         match self {
@@ -136,7 +141,7 @@ impl Operation {
         table: &'t OpenTable<'t>,
         partition_columns: &[FieldRef],
     ) -> Result<Partitions<'t>> {
-        let key_levels = key_levels(&self.rule(), partition_columns);
+        let key_levels = key_levels(&self.grouping_rule(), partition_columns);
         Partitions::new(table, partition_columns, key_levels)
     }
 }
@@ -158,7 +163,7 @@ impl Plan {
         let mut columns = Columns::new(data, &self.partition_columns.fields);
         columns.mixed.clone_from(&self.mixed_columns);
         let key = if self.operation.applies_rule() || self.merge().is_some() {
-            KeySpec::new(&self.operation.rule(), table, &columns)?
+            KeySpec::new(&self.operation.grouping_rule(), table, &columns)?
         } else {
             KeySpec::none()
         };
@@ -166,6 +171,7 @@ impl Plan {
             plan: self,
             columns,
             key,
+            outline: OnceLock::new(),
         })
     }
 
@@ -192,6 +198,45 @@ impl Plan {
     /// Whether stored keys matter even if the batch lacks them, so that no index or statistic helps.
     pub fn needs_all_stored_keys(&self) -> bool {
         self.dedupes_stored_rows() || self.deletes_missing()
+    }
+
+    /// Whether each batch row may lack other columns, for which its key keeps the values that it had.
+    pub fn keeps_missing_columns(&self) -> bool {
+        self.merge()
+            .is_some_and(|merge| merge.options.missing_columns == Some(MissingColumns::Keep))
+    }
+
+    /// How long its deletes are remembered. `None` if they are not, and no earlier ones count.
+    pub fn remembers_for(&self) -> Option<Duration> {
+        let period = self.merge()?.options.remember_deletes?;
+        Some(period).filter(|period| !period.is_zero())
+    }
+
+    pub fn merges_feed(&self) -> bool {
+        self.merge()
+            .is_some_and(|merge| merge.options.rule.feed_kind().is_some())
+    }
+
+    /// Whether it merges under `--scd2`.
+    pub fn merges_versions(&self) -> bool {
+        self.merge()
+            .is_some_and(|merge| merge.options.rule.end_column().is_some())
+    }
+
+    /// Whether it takes more than the best row of each side to resolve a key.
+    pub fn replays_keys(&self) -> bool {
+        self.keeps_missing_columns() || self.merges_versions() || self.needs_key_digests()
+    }
+
+    /// Facts are filed under them, and key changes name keys by them.
+    pub fn needs_key_digests(&self) -> bool {
+        self.remembers_for().is_some() || self.merges_feed()
+    }
+
+    /// Whether its keys cannot be resolved without the batch's [`Outline`].
+    pub fn needs_outline(&self) -> bool {
+        self.needs_key_digests() && self.keeps_missing_columns()
+            || self.merges_versions() && self.deletes_missing()
     }
 
     /// Whether files that are written get all the table's columns, in its types.
@@ -224,6 +269,8 @@ pub struct BoundPlan {
     pub plan: Plan,
     pub columns: Columns,
     pub key: KeySpec,
+    /// Set once the batch is loaded, if the plan needs one.
+    pub outline: OnceLock<Outline>,
 }
 
 impl BoundPlan {
@@ -237,6 +284,7 @@ impl BoundPlan {
         Work {
             plan: &self.plan,
             key: &self.key,
+            outline: self.outline.get().unwrap_or(Outline::NONE),
             stored: ScanContext {
                 table,
                 columns: &self.columns,
@@ -252,10 +300,18 @@ impl BoundPlan {
 pub struct Work<'a> {
     pub plan: &'a Plan,
     pub key: &'a KeySpec,
+    pub outline: &'a Outline,
     pub stored: ScanContext<'a>,
 }
 
 impl Work<'_> {
+    /// Whether some stored rows take part in a merge although the batch lacks their key: the
+    /// versions that an export ends, or the rows that a late change has values for.
+    pub fn looks_beyond_batch(&self) -> bool {
+        self.plan.merges_versions() && self.plan.deletes_missing()
+            || !self.outline.sought.is_empty()
+    }
+
     /// Whether the report says how alike the copies of a key are. A dedupe says so where position
     /// alone chooses among rows that may differ.
     pub fn reports_likeness(&self) -> bool {

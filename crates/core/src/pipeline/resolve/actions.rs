@@ -2,18 +2,24 @@
 
 use hashbrown::HashMap;
 use keepone_base::Result;
-use keepone_runtime::{RecordBuffer, Runtime};
+use keepone_runtime::{RecordBuffer, Runtime, ThreadBuffer};
 use keepone_table::{BlockId, PartitionId, Position};
 
+use super::recipe::{Part, Recipe};
 use crate::pipeline::scan::RowDrops;
+use crate::remembered::NewEntries;
 
 /// One thing to do to one row.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     /// This stored row leaves its file.
     Drop(Position),
     /// This row's values go somewhere. It is a batch row or, with no batch, a stored one.
     Send(Position, Route),
+    /// In a merge, this stored row's values are a part of another row.
+    Lend(Position, Part),
+    /// A row is put together at this anchor.
+    Assemble(Position, Box<Recipe>),
 }
 
 /// Where a winner's values go.
@@ -27,82 +33,19 @@ pub enum Route {
     /// Into a new file of a partition.
     Insert { partition: PartitionId },
     /// To where a row is put together from several.
-    Assemble(Contribution),
-}
-
-/// One batch row's part in a row that lacks columns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Contribution {
-    /// Where the parts meet: at the key's stored row, or at a [`Self::new_anchor`].
-    pub anchor: Position,
-    /// Of the parts that have a column, the one of the least rank gives its value.
-    pub rank: u32,
-    /// Whether the stored row gives the columns that no part has. Otherwise they are NULL.
-    pub takes_stored_values: bool,
-    pub destination: Destination,
-}
-
-/// Where an assembled row goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Destination {
-    /// Into the place of its stored row.
-    InPlace { may_be_equal: bool },
-    /// Into a new file.
-    Partition(PartitionId),
-}
-
-impl Contribution {
-    /// Set in the file of an anchor that is no stored row. No table has so many files.
-    const NOT_STORED: u32 = 1 << 31;
-
-    /// The anchor of a key that has no stored row, from the position of its winner.
-    pub fn new_anchor(mut winner: Position) -> Position {
-        winner.block.file.0 |= Self::NOT_STORED;
-        winner
-    }
-
-    /// Whether anchors with this block are stored rows.
-    pub fn is_stored(anchors: BlockId) -> bool {
-        anchors.file.0 & Self::NOT_STORED == 0
-    }
-
-    /// All but the anchor, as two numbers. The first sorts by rank.
-    pub fn details(self) -> [u32; 2] {
-        let (is_in_place, detail) = match self.destination {
-            Destination::InPlace { may_be_equal } => (true, may_be_equal.into()),
-            Destination::Partition(partition) => (false, partition.0),
-        };
-        let flags = u32::from(self.takes_stored_values) << 1 | u32::from(is_in_place);
-        [self.rank << 2 | flags, detail]
-    }
-
-    pub fn from_details(anchor: Position, [rank_and_flags, detail]: [u32; 2]) -> Self {
-        let destination = match rank_and_flags & 1 {
-            1 => Destination::InPlace {
-                may_be_equal: detail != 0,
-            },
-            _ => Destination::Partition(PartitionId(detail)),
-        };
-        Self {
-            anchor,
-            rank: rank_and_flags >> 2,
-            takes_stored_values: rank_and_flags & 2 == 2,
-            destination,
-        }
-    }
+    Assemble(Part),
 }
 
 /// A route and its row as a record in a buffer. The first three numbers are the destination: its kind,
-/// in the two lowest bits, and its block or partition.
+/// and its block or partition.
 pub type RouteRecord = [u32; 6];
 
 const REPLACE: u32 = 0;
 const ASSEMBLE: u32 = 1;
 const INSERT: u32 = 2;
-const KIND_BITS: u32 = 2;
-const KIND_MASK: u32 = (1 << KIND_BITS) - 1;
 
-/// The rows of one chunk or block that have one destination, ascending, each with its route.
+/// The rows of one chunk or block that have one destination, each with its route. They ascend,
+/// unless they are parts.
 #[derive(Default)]
 pub struct RoutedRows {
     pub rows: Vec<u32>,
@@ -121,14 +64,7 @@ impl Route {
                 stored,
                 may_be_equal,
             } => to_stored(REPLACE, stored, may_be_equal.into()),
-            Self::Assemble(contribution) => {
-                let [rank_and_flags, detail] = contribution.details();
-                to_stored(
-                    rank_and_flags << KIND_BITS | ASSEMBLE,
-                    contribution.anchor,
-                    detail,
-                )
-            }
+            Self::Assemble(part) => to_stored(ASSEMBLE, part.anchor, part.number),
             Self::Insert { partition } => [INSERT, partition.0, 0, row, 0, 0],
         }
     }
@@ -136,15 +72,15 @@ impl Route {
     /// The winner's row, and its route.
     pub fn from_record(&[kind, file, block, row, stored_row, detail]: &RouteRecord) -> (u32, Self) {
         let stored = Position::from_numbers([file, block, stored_row]);
-        let route = match kind & KIND_MASK {
+        let route = match kind {
             REPLACE => Self::Replace {
                 stored,
                 may_be_equal: detail != 0,
             },
-            ASSEMBLE => Self::Assemble(Contribution::from_details(
-                stored,
-                [kind >> KIND_BITS, detail],
-            )),
+            ASSEMBLE => Self::Assemble(Part {
+                anchor: stored,
+                number: detail,
+            }),
             _ => Self::Insert {
                 partition: PartitionId(file),
             },
@@ -157,19 +93,23 @@ impl Route {
         let records: Vec<RouteRecord> = routes.take(id).into_vec()?;
         let row_of = |record: &RouteRecord| record[3] as usize;
 
+        // A row may be a part of several others.
+        let is_part = |record: &RouteRecord| record[0] == ASSEMBLE;
+
         // A table by row sorts them.
         let rows = records.iter().map(row_of).max().map_or(0, |last| last + 1);
         let mut by_row = vec![None; rows];
-        for record in &records {
+        for record in records.iter().filter(|record| !is_part(record)) {
             let earlier = by_row[row_of(record)].replace(record);
             assert!(earlier.is_none(), "a row is sent to one place at most");
         }
 
         let mut by_destination = HashMap::<[u32; 3], RoutedRows>::new();
-        for record in by_row.into_iter().flatten() {
+        let parts = records.iter().filter(|record| is_part(record));
+        for record in by_row.into_iter().flatten().chain(parts) {
             let (row, route) = Self::from_record(record);
             let routed = by_destination
-                .entry([record[0] & KIND_MASK, record[1], record[2]])
+                .entry([record[0], record[1], record[2]])
                 .or_default();
             routed.rows.push(row);
             routed.routes.push(route);
@@ -183,6 +123,12 @@ pub struct RowActions<'r> {
     pub drops: RowDrops<'r>,
     /// [`RouteRecord`]s.
     pub routes: RecordBuffer<'r, BlockId, u32>,
+    /// The [`RouteRecord`]s of stored rows that are parts.
+    pub lent: RecordBuffer<'r, BlockId, u32>,
+    /// [`Recipe`]s, by the block of their anchor.
+    pub recipes: RecordBuffer<'r, BlockId, u32>,
+    /// What the table is to remember.
+    pub facts: NewEntries<'r>,
     /// Every stored row of a key that has several, where a later step will look at them.
     pub copies: RecordBuffer<'r, BlockId, u32>,
 }
@@ -192,7 +138,56 @@ impl<'r> RowActions<'r> {
         Self {
             drops: RecordBuffer::new(runtime),
             routes: RecordBuffer::new(runtime),
+            lent: RecordBuffer::new(runtime),
+            recipes: RecordBuffer::new(runtime),
+            facts: NewEntries::new(runtime),
             copies: RecordBuffer::new(runtime),
         }
+    }
+}
+
+/// Puts one thread's actions into their buffers.
+pub struct ActionWriter<'a> {
+    drops: ThreadBuffer<'a, BlockId, u32>,
+    routes: ThreadBuffer<'a, BlockId, u32>,
+    lent: ThreadBuffer<'a, BlockId, u32>,
+    recipes: ThreadBuffer<'a, BlockId, u32>,
+    /// Kept so that a recipe's record needs no allocation.
+    record: Vec<u32>,
+}
+
+impl<'a> ActionWriter<'a> {
+    pub fn new(actions: &'a RowActions<'a>) -> Self {
+        Self {
+            drops: ThreadBuffer::new(&actions.drops),
+            routes: ThreadBuffer::new(&actions.routes),
+            lent: ThreadBuffer::new(&actions.lent),
+            recipes: ThreadBuffer::new(&actions.recipes),
+            record: Vec::new(),
+        }
+    }
+
+    pub fn write(&mut self, action: Action) -> Result<()> {
+        match action {
+            Action::Drop(stored) => self.drops.push(stored.block, [stored.row]),
+            Action::Send(from, route) => self.routes.push(from.block, route.to_record(from.row)),
+            Action::Lend(from, part) => {
+                let record = Route::Assemble(part).to_record(from.row);
+                self.lent.push(from.block, record)
+            }
+            Action::Assemble(anchor, recipe) => {
+                self.record.clear();
+                recipe.write(anchor.row, &mut self.record);
+                self.recipes.push(anchor.block, &self.record)
+            }
+        }
+    }
+
+    /// It must be called after the last action.
+    pub fn flush(&mut self) -> Result<()> {
+        self.drops.flush()?;
+        self.routes.flush()?;
+        self.lent.flush()?;
+        self.recipes.flush()
     }
 }

@@ -8,7 +8,7 @@ use keepone_table::{BlockId, ColumnId, ReadFor, StoredBlock};
 use serde::{Deserialize, Serialize};
 use twox_hash::{XxHash3_64, XxHash3_128};
 
-use super::groups::{GroupOptions, GroupVisitor, KeyGroup, RowRef, Version, visit_groups};
+use super::groups::{GroupOptions, GroupVisitor, KeyGroup, RowRef, visit_groups};
 use crate::pipeline::candidates::{Candidate, Candidates, Side};
 use crate::pipeline::keys::{Encoder, KeySpec, OrderSpec, mix_scope};
 use crate::pipeline::plan::Work;
@@ -91,7 +91,7 @@ impl<'r> Digests<'r> {
             partition,
             key,
             order,
-            absent: &[],
+            details: &[],
         };
         self.by_key.add(&hashes, |index| {
             candidate(index, keys.row(index), &digests[index])
@@ -115,7 +115,6 @@ fn sum_over_groups(candidates: Candidates, count: fn(&KeyGroup) -> u64) -> Resul
         keep: Keep::Last,
         order: &OrderSpec::default(),
         groups_stored_keys: true,
-        keeps_history: false,
         file_sizes: &[],
     };
     let by_bucket = visit_groups(candidates, options, || Sum { count, sum: 0 })?;
@@ -134,7 +133,7 @@ impl GroupVisitor for Sum {
         Ok(())
     }
 
-    fn group(&mut self, group: &KeyGroup, _: &[Version]) -> Result<()> {
+    fn group(&mut self, group: &KeyGroup) -> Result<()> {
         self.sum += (self.count)(group);
         Ok(())
     }

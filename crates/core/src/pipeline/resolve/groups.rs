@@ -8,13 +8,13 @@ use std::cmp::Ordering;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use keepone_base::{Error, Result};
+use keepone_base::Result;
 use keepone_options::Keep;
+use keepone_runtime::Runtime;
 use keepone_table::{PartitionId, Position, ScopeId};
 use twox_hash::XxHash3_64;
 
 use crate::pipeline::candidates::{BUCKETS, Candidate, Candidates, Side};
-use crate::pipeline::column_set::ColumnSet;
 use crate::pipeline::keys::{Comparison, OrderSpec};
 
 /// A bucket's groups take about this many times the bytes of its candidates.
@@ -30,8 +30,6 @@ pub struct GroupOptions<'a> {
     pub order: &'a OrderSpec,
     /// Whether a key that the batch lacks gets a group too.
     pub groups_stored_keys: bool,
-    /// Whether to keep all batch rows of a key, for a winner that lacks columns.
-    pub keeps_history: bool,
     /// The size of each stored file, to choose [`KeyGroup::spare`]. It may be empty.
     pub file_sizes: &'a [u64],
 }
@@ -45,7 +43,7 @@ pub struct RowRef {
 }
 
 impl RowRef {
-    fn of(candidate: &Candidate) -> Self {
+    pub fn of(candidate: &Candidate) -> Self {
         Self {
             side: candidate.side,
             position: candidate.position,
@@ -76,23 +74,6 @@ pub struct KeyGroup {
     pub delete_without_order: Option<Position>,
 }
 
-/// One of a key's batch rows, and the columns that it lacks.
-#[derive(Clone, Copy)]
-pub struct Version<'a> {
-    pub row: RowRef,
-    pub absent: ColumnSet<'a>,
-}
-
-impl Version<'_> {
-    /// A row that lacks no column of its own accord.
-    pub fn whole(row: RowRef) -> Self {
-        Self {
-            row,
-            absent: ColumnSet::default(),
-        }
-    }
-}
-
 /// Hears the outcome for the keys of one bucket.
 pub trait GroupVisitor {
     type Output: Send;
@@ -100,9 +81,8 @@ pub trait GroupVisitor {
     /// A stored row that has lost to another stored row, unless it is its group's spare.
     fn stored_row_lost(&mut self, loser: &RowRef) -> Result<()>;
 
-    /// A key, once all its rows are in. Under [`GroupOptions::keeps_history`], `history` has the
-    /// batch rows that would each have won in their turn, the winner first and then back in time.
-    fn group(&mut self, group: &KeyGroup, history: &[Version]) -> Result<()>;
+    /// A key, once all its rows are in.
+    fn group(&mut self, group: &KeyGroup) -> Result<()>;
 
     fn finish(self) -> Result<Self::Output>;
 }
@@ -114,14 +94,11 @@ pub fn visit_groups<V: GroupVisitor>(
     new_visitor: impl Fn() -> V + Sync,
 ) -> Result<Vec<V::Output>> {
     let runtime = candidates.runtime;
-    let room = (runtime.memory_limit / 4 / runtime.threads / GROUP_OVERHEAD).max(1);
     runtime.map_with_progress("deciding", &candidates.buckets(), |&bucket| {
         let records = candidates.take(bucket);
         let mut visitor = new_visitor();
-        // A bucket that is too large for memory is read several times, for some of its keys each time.
-        let passes = records.bytes().div_ceil(room).min(BUCKETS) as u32;
-        for pass in 0..passes {
-            let mut groups = Groups::new(options, pass, passes, records.bytes().min(room));
+        for pass in Pass::over(runtime, records.bytes()) {
+            let mut groups = Groups::new(options, pass);
             for piece in records.pieces() {
                 for candidate in Candidate::read_all(&piece?) {
                     if let Some(loser) = groups.add(&candidate)? {
@@ -133,6 +110,38 @@ pub fn visit_groups<V: GroupVisitor>(
         }
         visitor.finish()
     })
+}
+
+/// A bucket that is too large for memory is read several times, for some of its keys each time.
+#[derive(Clone, Copy)]
+pub struct Pass {
+    number: u32,
+    passes: u32,
+    /// About how many bytes of candidates it takes.
+    pub bytes: usize,
+}
+
+impl Pass {
+    pub fn over(runtime: &Runtime, bucket_bytes: usize) -> impl Iterator<Item = Self> + use<> {
+        let room = (runtime.memory_limit / 4 / runtime.threads / GROUP_OVERHEAD).max(1);
+        let passes = bucket_bytes.div_ceil(room).min(BUCKETS) as u32;
+        (0..passes).map(move |number| Self {
+            number,
+            passes,
+            bytes: bucket_bytes.min(room),
+        })
+    }
+
+    /// Whether it is the one for the key with this [`group_hash`].
+    pub fn takes(self, hash: u64) -> bool {
+        self.passes == 1 || (hash >> 24) as u32 % self.passes == self.number
+    }
+}
+
+/// Equal for the candidates of one key.
+pub fn group_hash(candidate: &Candidate) -> u64 {
+    let scope_hash = u64::from(candidate.partition.scope.0).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    XxHash3_64::oneshot(candidate.key) ^ scope_hash
 }
 
 /// A range of [`Groups::bytes`].
@@ -168,28 +177,15 @@ struct OpenGroup {
     /// The order values of the best stored row, and of the best batch row.
     stored_order: Span,
     batch_order: Span,
-    /// Where history is kept, one more than the index of its last batch row in [`Groups::batch_rows`].
-    last_batch_row: u32,
-}
-
-/// A batch row that is kept for its key's history.
-struct KeptRow {
-    row: RowRef,
-    order: Span,
-    absent: Span,
-    /// As [`OpenGroup::last_batch_row`], before this one came.
-    previous: u32,
 }
 
 /// The groups of one pass over one bucket.
 struct Groups<'a> {
     options: GroupOptions<'a>,
-    pass: u32,
-    passes: u32,
+    pass: Pass,
     /// A key's hash, and an index into `open`.
     by_key: HashTable<(u64, usize)>,
     open: Vec<OpenGroup>,
-    batch_rows: Vec<KeptRow>,
     /// All keys and order values, so that a group needs no allocation of its own.
     bytes: Vec<u8>,
 }
@@ -201,16 +197,14 @@ struct Duel {
 }
 
 impl<'a> Groups<'a> {
-    fn new(options: GroupOptions<'a>, pass: u32, passes: u32, candidate_bytes: usize) -> Self {
-        let keys = candidate_bytes / CANDIDATE_BYTES;
+    fn new(options: GroupOptions<'a>, pass: Pass) -> Self {
+        let keys = pass.bytes / CANDIDATE_BYTES;
         Self {
             options,
             pass,
-            passes,
             by_key: HashTable::with_capacity(keys),
             open: Vec::with_capacity(keys),
-            batch_rows: Vec::new(),
-            bytes: Vec::with_capacity(candidate_bytes),
+            bytes: Vec::with_capacity(pass.bytes),
         }
     }
 
@@ -220,9 +214,6 @@ impl<'a> Groups<'a> {
             return Ok(None);
         };
         let duel = self.challenge_best(index, candidate)?;
-        if self.options.keeps_history && candidate.side != Side::Stored {
-            self.keep_for_history(index, candidate);
-        }
         let group = &mut self.open[index].group;
 
         if candidate.side != Side::Stored {
@@ -285,77 +276,11 @@ impl<'a> Groups<'a> {
         Ok(Some(Duel { loser, comparison }))
     }
 
-    fn keep_for_history(&mut self, index: usize, candidate: &Candidate) {
-        let open = &mut self.open[index];
-        let mut kept = KeptRow {
-            row: RowRef::of(candidate),
-            order: Span::default(),
-            absent: Span::default(),
-            previous: open.last_batch_row,
-        };
-        kept.order.set(&mut self.bytes, candidate.order);
-        kept.absent.set(&mut self.bytes, candidate.absent);
-        self.batch_rows.push(kept);
-        open.last_batch_row = self.batch_rows.len() as u32;
-    }
-
-    /// The key's batch rows as if they had been merged one by one in the order of their values:
-    /// those that would have won in their turn, the last first.
-    fn history(&self, open: &OpenGroup) -> Result<Vec<Version<'_>>> {
-        let compare = |a: Span, b: Span| {
-            let comparison = self
-                .options
-                .order
-                .compare(a.of(&self.bytes), b.of(&self.bytes))?;
-            Ok::<_, Error>(comparison.ordering)
-        };
-        // Sorted by insertion, since a comparison may refuse.
-        let mut sorted: Vec<&KeptRow> = Vec::new();
-        let mut next = open.last_batch_row;
-        while next > 0 {
-            let kept = &self.batch_rows[next as usize - 1];
-            let mut range = 0..sorted.len();
-            while !range.is_empty() {
-                let middle = range.start.midpoint(range.end);
-                let other = sorted[middle];
-                let ordering = compare(kept.order, other.order)?
-                    .then(kept.row.position.cmp(&other.row.position));
-                range = if ordering.is_gt() {
-                    range.start..middle
-                } else {
-                    middle + 1..range.end
-                };
-            }
-            sorted.insert(range.start, kept);
-            next = kept.previous;
-        }
-
-        let mut history = Vec::new();
-        let mut current_order = open.group.stored.map(|_| open.stored_order);
-        for kept in sorted.into_iter().rev() {
-            let ordering = current_order
-                .map(|current| compare(kept.order, current))
-                .transpose()?;
-            if ordering.is_none_or(|ordering| {
-                ordering.is_gt() || ordering.is_eq() && self.options.keep == Keep::Last
-            }) {
-                history.push(Version {
-                    row: kept.row,
-                    absent: ColumnSet(kept.absent.of(&self.bytes)),
-                });
-                current_order = Some(kept.order);
-            }
-        }
-        history.reverse();
-        Ok(history)
-    }
-
     /// The index of the candidate's group. `None` if another pass has its key, or no group is wanted.
     fn find(&mut self, candidate: &Candidate) -> Option<usize> {
         let scope = candidate.partition.scope;
-        let scope_hash = u64::from(scope.0).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let hash = XxHash3_64::oneshot(candidate.key) ^ scope_hash;
-        if self.passes > 1 && (hash >> 24) as u32 % self.passes != self.pass {
+        let hash = group_hash(candidate);
+        if !self.pass.takes(hash) {
             return None;
         }
         // This is where two rows are found to have one key: by their bytes, never by a hash alone.
@@ -400,11 +325,7 @@ impl<'a> Groups<'a> {
                     group.delete_without_order = Some(batch.position);
                 }
             }
-            if self.options.keeps_history {
-                visitor.group(&group, &self.history(open)?)?;
-            } else {
-                visitor.group(&group, &[])?;
-            }
+            visitor.group(&group)?;
         }
         Ok(())
     }

@@ -2,41 +2,20 @@
 
 use keepone_base::{Error, Result};
 use keepone_runtime::ThreadBuffer;
-use keepone_table::{BlockId, PartitionId, Position};
-use serde::{Deserialize, Serialize};
+use keepone_table::{BlockId, ColumnId, PartitionId, Position};
 
-use super::actions::{Action, RowActions};
-use super::groups::{GroupOptions, GroupVisitor, KeyGroup, RowRef, Version, visit_groups};
-use super::key::{Fate, ResolveOptions, resolve_key};
+use super::actions::{Action, ActionWriter, RowActions};
+use super::counts::{Fate, Resolved};
+use super::groups::{GroupOptions, GroupVisitor, KeyGroup, RowRef, visit_groups};
+use super::key::{ResolveOptions, resolve_key};
 use super::tally::DuplicateTally;
+use super::timeline::Replayer;
 use crate::pipeline::candidates::{Candidates, Side};
-use crate::pipeline::plan::{BatchMapping, MergePlan, Operation, Work};
-use crate::report::RowFates;
-
-/// What resolving counted.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Resolved {
-    pub fates: RowFates,
-    pub duplicates: DuplicateTally,
-    pub remarks: Remarks,
-}
-
-/// What a run warns of.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Remarks {
-    pub rows_awaiting_values: u64,
-}
-
-impl Resolved {
-    pub fn add(&mut self, other: Self) {
-        self.fates.add(other.fates);
-        self.duplicates.add(other.duplicates);
-    }
-}
+use crate::pipeline::plan::{BatchMapping, Operation, Work};
 
 /// What resolving needs besides the candidates.
 pub struct Resolver<'a> {
-    work: Work<'a>,
+    pub(super) work: Work<'a>,
     /// Names batch rows in messages. A task that resolves has none.
     pub mapping: Option<&'a BatchMapping>,
     /// As in [`ResolveOptions`]. By default no winner moves.
@@ -56,31 +35,47 @@ impl<'a> Resolver<'a> {
     }
 
     /// Adds the actions for every key to `actions`. A check only counts, and notes the copies.
-    pub fn resolve(&self, candidates: Candidates, actions: &RowActions) -> Result<Resolved> {
-        let mut resolved = Resolved::default();
+    ///
+    /// The rows of keys that a key change links are moved to `linked`, for [`Self::resolve_linked`].
+    pub fn resolve(
+        &self,
+        candidates: Candidates,
+        actions: &RowActions,
+        linked: &Candidates,
+    ) -> Result<Resolved> {
         if let Operation::Check(_) = self.work.plan.operation {
-            resolved.duplicates =
-                DuplicateTally::count(candidates, self.work.key, &actions.copies)?;
-        } else {
-            resolved.fates = self.record_actions(candidates, actions)?;
+            return Ok(Resolved {
+                duplicates: DuplicateTally::count(candidates, self.work.key, &actions.copies)?,
+                ..Resolved::default()
+            });
         }
-        Ok(resolved)
+        if self.work.plan.replays_keys() {
+            return Replayer::new(self)?.replay(candidates, actions, linked);
+        }
+        self.record_actions(candidates, actions)
     }
 
-    fn record_actions(&self, candidates: Candidates, actions: &RowActions) -> Result<RowFates> {
+    /// Resolves the keys that key changes link. One process must have all of them.
+    pub fn resolve_linked(&self, linked: Candidates, actions: &RowActions) -> Result<Resolved> {
+        if linked.buckets().is_empty() {
+            return Ok(Resolved::default());
+        }
+        Replayer::new(self)?.replay_linked(linked, actions)
+    }
+
+    fn record_actions(&self, candidates: Candidates, actions: &RowActions) -> Result<Resolved> {
         let Work { plan, key, .. } = self.work;
         let grouping = GroupOptions {
             keep: key.keep,
             order: &key.order,
             groups_stored_keys: plan.needs_all_stored_keys(),
-            keeps_history: plan.merge().is_some_and(MergePlan::keeps_missing_columns),
             file_sizes: self.file_sizes,
         };
         let options = ResolveOptions {
             keep: key.keep,
             is_partial: plan.merge().is_some_and(|merge| merge.options.partial),
             deletes_missing: plan.deletes_missing(),
-            partition_for: &|rows| self.partition_for(rows),
+            partition_for: &|batch, stored| self.partition_for(batch, stored),
             moves_winner: self.moves_winner,
         };
         let notes_copies = key.whole_row || self.work.reports_likeness();
@@ -88,77 +83,70 @@ impl<'a> Resolver<'a> {
             resolver: self,
             options,
             of_one_key: Vec::new(),
-            drops: ThreadBuffer::new(&actions.drops),
-            routes: ThreadBuffer::new(&actions.routes),
+            actions: ActionWriter::new(actions),
             copies: notes_copies.then(|| ThreadBuffer::new(&actions.copies)),
-            fates: RowFates::default(),
+            counts: Resolved::default(),
         })?;
-
-        let mut fates = RowFates::default();
-        for of_bucket in by_bucket {
-            fates.add(of_bucket);
-        }
-        Ok(fates)
+        Ok(Resolved::sum(by_bucket))
     }
 
     /// As [`ResolveOptions::partition_for`].
-    fn partition_for(&self, rows: &[Version]) -> PartitionId {
+    fn partition_for(&self, batch: &RowRef, stored: &RowRef) -> PartitionId {
         let merge = self.work.plan.merge().expect("only a merge has batch rows");
-        let stored = self.work.stored;
-        let lacks = |version: &Version, level: usize| {
-            let batch_lacks =
-                version.row.side != Side::Stored && merge.lacking_levels.contains(&level);
-            batch_lacks || version.absent.contains(stored.columns.at_level(level))
-        };
-        let levels = 0..stored.columns.partition().len();
-        if !levels.clone().any(|level| lacks(&rows[0], level)) {
-            return rows[0].row.partition;
+        if merge.lacking_levels.is_empty() {
+            return batch.partition;
         }
-        let value_at = |level: usize| {
-            let source = rows.iter().find(|version| !lacks(version, level))?;
-            stored
-                .partitions
-                .values(source.row.partition)
-                .swap_remove(level)
-        };
-        stored.partitions.number(&levels.map(value_at).collect()).id
+        let columns = self.work.stored.columns;
+        self.mixed_partition(|column| {
+            let lacks = |&level: &usize| columns.at_level(level) == column;
+            let source = if merge.lacking_levels.iter().any(lacks) {
+                stored
+            } else {
+                batch
+            };
+            Some(source.partition)
+        })
     }
 
-    /// Refuses a delete that would be ignored because its feed left a value out.
-    fn check_deletes(&self, group: &KeyGroup, fate: Fate) -> Result<()> {
-        let key_stays = !matches!(fate, Fate::Deleted | Fate::NothingToDelete);
-        if let Some(delete) = group.delete_without_order.filter(|_| key_stays) {
-            let options = &self
-                .work
-                .plan
-                .merge()
-                .expect("only a merge has deletes")
-                .options;
-            let delete_when = options.delete_when.as_deref().unwrap_or("true");
-            return Err(self.refuse(
-                delete,
-                format_args!(
-                    "this delete has NULL in an order column, so it loses and the row would stay; \
+    /// The partition that has, in each column, the value of the one that `source` gives, or NULL.
+    pub(super) fn mixed_partition(
+        &self,
+        source: impl Fn(ColumnId) -> Option<PartitionId>,
+    ) -> PartitionId {
+        let stored = self.work.stored;
+        let value_at = |(level, column)| {
+            let mut values = stored.partitions.values(source(column)?);
+            values.swap_remove(level)
+        };
+        let values = stored.columns.partition_ids().enumerate().map(value_at);
+        stored.partitions.number(&values.collect()).id
+    }
+
+    /// For a delete that lost only because its feed left an order value out.
+    pub(super) fn unordered_delete_refusal(&self, delete: Position) -> Error {
+        let merge = self.work.plan.merge().expect("only a merge has deletes");
+        let delete_when = merge.options.delete_when.as_deref().unwrap_or("true");
+        self.refuse(
+            delete,
+            format_args!(
+                "this delete has NULL in an order column, so it loses and the row would stay; \
                  to let such deletes win, add {}",
-                    self.work.key.order.derivations_for_deletes(delete_when)
-                ),
-            ));
-        }
-        if fate == Fate::NothingToDelete
-            && group.only_deletes
-            && self.work.plan.operation.applies_rule()
-            && let Some(delete) = group.batch
-            && let Some(column) = self
-                .work
-                .stored
-                .partitions
-                .null_key_column(delete.partition)
+                self.work.key.order.derivations_for_deletes(delete_when)
+            ),
+        )
+    }
+
+    /// Refuses a delete that found no row if its feed seems to have left a part of the key out.
+    pub(super) fn check_unmatched_delete(&self, delete: &RowRef) -> Result<()> {
+        let partitions = self.work.stored.partitions;
+        if self.work.plan.operation.applies_rule()
+            && let Some(column) = partitions.null_key_column(delete.partition)
         {
             let refusal = self.refuse(
                 delete.position,
                 format_args!(
                     "this delete matches no row, and its partition column {column} is NULL; \
-                 if the feed leaves {column} out of deletes, leave it out of --key"
+                     if the feed leaves {column} out of deletes, leave it out of --key"
                 ),
             );
             return Err(refusal.in_column(column));
@@ -180,10 +168,9 @@ struct Recorder<'a> {
     options: ResolveOptions<'a>,
     /// Empty between keys. It is kept so that a key needs no allocation.
     of_one_key: Vec<Action>,
-    drops: ThreadBuffer<'a, BlockId, u32>,
-    routes: ThreadBuffer<'a, BlockId, u32>,
+    actions: ActionWriter<'a>,
     copies: Option<ThreadBuffer<'a, BlockId, u32>>,
-    fates: RowFates,
+    counts: Resolved,
 }
 
 impl Recorder<'_> {
@@ -194,46 +181,37 @@ impl Recorder<'_> {
         }
     }
 
-    fn count(&mut self, group: &KeyGroup, fate: Fate) {
-        self.fates.superseded += group.batch_rows.saturating_sub(1);
-        if fate != Fate::DeletedAsMissing {
-            self.fates.duplicates_removed += group.stored_rows.saturating_sub(1);
+    /// Refuses a delete that would be ignored because its feed left a value out.
+    fn check_deletes(&self, group: &KeyGroup, fate: Fate) -> Result<()> {
+        let key_stays = !matches!(fate, Fate::Deleted | Fate::NothingToDelete);
+        if let Some(delete) = group.delete_without_order.filter(|_| key_stays) {
+            return Err(self.resolver.unordered_delete_refusal(delete));
         }
-        match fate {
-            Fate::Inserted => self.fates.inserted += 1,
-            Fate::Updated => self.fates.updated += 1,
-            Fate::Deleted => self.fates.deleted += 1,
-            Fate::Stale | Fate::NothingToDelete => {
-                let is_delete = group.batch.is_some_and(|row| row.side == Side::Delete);
-                self.fates.unchanged += 1;
-                self.fates.stale += u64::from(fate == Fate::Stale);
-                self.fates.deletes_ignored += u64::from(is_delete);
+        match &group.batch {
+            Some(delete) if fate == Fate::NothingToDelete && group.only_deletes => {
+                self.resolver.check_unmatched_delete(delete)
             }
-            Fate::DeletedAsMissing => self.fates.missing_deleted += group.stored_rows,
-            Fate::NotInBatch => {}
+            _ => Ok(()),
         }
     }
 }
 
 impl GroupVisitor for Recorder<'_> {
-    type Output = RowFates;
+    type Output = Resolved;
 
     fn stored_row_lost(&mut self, loser: &RowRef) -> Result<()> {
         self.note_copy(loser)?;
-        self.drops.push(loser.position.block, [loser.position.row])
+        self.actions.write(Action::Drop(loser.position))
     }
 
-    fn group(&mut self, group: &KeyGroup, history: &[Version]) -> Result<()> {
-        let fate = resolve_key(group, history, self.options, &mut self.of_one_key);
-        self.resolver.check_deletes(group, fate)?;
-        self.count(group, fate);
+    fn group(&mut self, group: &KeyGroup) -> Result<()> {
+        let fate = resolve_key(group, self.options, &mut self.of_one_key);
+        self.check_deletes(group, fate)?;
+        let is_delete = group.batch.is_some_and(|row| row.side == Side::Delete);
+        self.counts.count(group.batch_rows, fate, is_delete);
+        self.counts.count_stored(group.stored_rows, fate);
         for action in self.of_one_key.drain(..) {
-            match action {
-                Action::Drop(stored) => self.drops.push(stored.block, [stored.row])?,
-                Action::Send(from, route) => {
-                    self.routes.push(from.block, route.to_record(from.row))?
-                }
-            }
+            self.actions.write(action)?;
         }
         if let (Some(winner), Some(spare)) = (&group.stored, &group.spare) {
             self.note_copy(winner)?;
@@ -242,12 +220,11 @@ impl GroupVisitor for Recorder<'_> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<RowFates> {
-        self.drops.flush()?;
-        self.routes.flush()?;
+    fn finish(mut self) -> Result<Resolved> {
+        self.actions.flush()?;
         if let Some(copies) = &mut self.copies {
             copies.flush()?;
         }
-        Ok(self.fates)
+        Ok(self.counts)
     }
 }

@@ -8,7 +8,7 @@ use keepone_runtime::{RecordBuffer, ThreadBuffer};
 use keepone_table::{BlockId, FileId, Position};
 use serde::{Deserialize, Serialize};
 
-use super::groups::{GroupOptions, GroupVisitor, KeyGroup, RowRef, Version, visit_groups};
+use super::groups::{GroupOptions, GroupVisitor, KeyGroup, RowRef, visit_groups};
 use crate::pipeline::candidates::Candidates;
 use crate::pipeline::keys::KeySpec;
 
@@ -35,7 +35,6 @@ impl DuplicateTally {
             keep: key.keep,
             order: &key.order,
             groups_stored_keys: true,
-            keeps_history: false,
             file_sizes: &[],
         };
         let by_bucket = visit_groups(candidates, options, || Counter {
@@ -84,7 +83,7 @@ impl GroupVisitor for Counter<'_> {
         self.copies.push(loser.position.block, [loser.position.row])
     }
 
-    fn group(&mut self, group: &KeyGroup, _: &[Version]) -> Result<()> {
+    fn group(&mut self, group: &KeyGroup) -> Result<()> {
         let (Some(winner), Some(spare)) = (&group.stored, &group.spare) else {
             return Ok(());
         };

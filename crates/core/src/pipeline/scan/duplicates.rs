@@ -266,6 +266,8 @@ impl<'a> DuplicateScan<'a> {
                 indices.sort();
                 indices.dedup();
             }
+            self.scanner
+                .admit_beyond_batch(&block, chunk, &mut indices)?;
             let keyless = self.scanner.work.key.keyless(&chunk.keys);
             let skipped = keyless.filter(|_| self.keyless == KeylessRows::Skip);
             indices.retain(|&index| {

@@ -61,15 +61,18 @@ impl Scanner<'_> {
 
     fn scan_block(&self, id: BlockId, batch: &BatchKeys) -> Result<ScanTotals> {
         let deletes_missing = self.work.plan.deletes_missing();
-        if !deletes_missing && !self.may_match(id, &batch.ranges)? {
+        let needs_all = deletes_missing || self.work.looks_beyond_batch();
+        if !needs_all && !self.may_match(id, &batch.ranges)? {
             return Ok(ScanTotals::default());
         }
         let block = self.work.stored.open_block(id)?;
         let mut admitted = AdmittedRows::new(*self, &block);
         let mut missing = 0;
         let rows = self.read_keys(&block, Rows::All, |chunk| {
-            let indices = batch.filter.admitted(&chunk.hashes);
-            if deletes_missing {
+            let mut indices = batch.filter.admitted(&chunk.hashes);
+            self.admit_beyond_batch(&block, &chunk, &mut indices)?;
+            // A version that is missing ends, and stays.
+            if deletes_missing && !self.work.plan.merges_versions() {
                 missing += self.drop_all_but(id, &chunk, &indices)?;
             }
             admitted.add(&chunk, &indices, None)

@@ -1,148 +1,139 @@
-//! Putting a row together from a winner that lacks columns, earlier batch rows, and the stored row.
+//! Putting rows together from several, as their recipes say.
 //!
-//! Under `--partial` this is needed only for a row that changes partition. Under `--missing-columns
-//! keep` each row may lack other columns, and all that lack any come here.
+//! A row comes here if it keeps values that its batch row lacks, or is a version that has an end.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, new_null_array};
+use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::compute::interleave;
-use keepone_base::Result;
-use keepone_runtime::arrow_limit;
+use keepone_base::{Error, Result};
 use keepone_runtime::rows::{bundle, pick};
-use keepone_table::{BlockId, ColumnId, PartitionId, ReadFor, ScanContext};
+use keepone_runtime::{RecordBuffer, arrow_limit};
+use keepone_table::{BlockId, ColumnId, PartitionId, ReadFor};
+use keepone_values::cast_exact;
 
 use super::changes::Changes;
 use super::placed::{Placed, place_columns};
-use super::route::IncompleteRows;
-use crate::pipeline::column_set::ColumnSet;
-use crate::pipeline::resolve::{Contribution, Destination, Route};
+use super::route::Parts;
+use crate::pipeline::plan::Work;
+use crate::pipeline::resolve::Route;
+use crate::pipeline::resolve::recipe::{Destination, Ingredient, Recipe, are_stored};
 
 // The arrays that an assembled column takes its values from.
-const FROM_BATCH: usize = 0;
-const FROM_STORED: usize = 1;
-const NULL: (usize, usize) = (2, 0);
+const FROM_PARTS: usize = 0;
+const FROM_ANCHORS: usize = 1;
+const FROM_RECIPES: usize = 2;
+const NULL: (usize, usize) = (3, 0);
 
 impl Changes<'_> {
-    /// Assembles all waiting rows, and sends each on as a replacement or a new row. `given` are the
-    /// table columns that batch rows have.
+    /// Follows all recipes, and sends each row on as a replacement or a new row.
     pub fn assemble(
         &self,
-        stored: ScanContext,
-        incomplete: IncompleteRows,
-        given: &[ColumnId],
+        work: Work,
+        recipes: &RecordBuffer<BlockId, u32>,
+        parts: Parts,
     ) -> Result<()> {
-        stored.runtime().map(&incomplete.keys(), |&block| {
-            let parts = Placed::gather(&incomplete.take_selections(block)?)?;
-            Assembly::new(stored, block, &parts, given).run(self)
+        let given = work.plan.merge().map_or(&[][..], |merge| &merge.given);
+        work.stored.runtime().map(&recipes.keys(), |&block| {
+            let mut rows = Vec::new();
+            for piece in recipes.take(block).pieces() {
+                let piece = piece?;
+                let mut numbers = &piece[..];
+                rows.extend(std::iter::from_fn(|| Recipe::take(&mut numbers)));
+            }
+            // Stable, so that the versions of one anchor stay in their order.
+            rows.sort_by_key(|(anchor, _)| *anchor);
+            let assembly = Assembly {
+                work,
+                changes: self,
+                block,
+                parts: Placed::gather(&parts.take_selections(block)?)?,
+                given,
+            };
+            assembly.run(&rows)
         })?;
+        assert!(parts.keys().is_empty(), "a part has no recipe");
         Ok(())
     }
 }
 
-/// The rows to assemble at the anchors of one block.
+/// The row of an anchor, and a recipe there.
+type Row = (u32, Recipe);
+
+/// What is at the anchors of one block.
 struct Assembly<'a> {
-    stored: ScanContext<'a>,
+    work: Work<'a>,
+    changes: &'a Changes<'a>,
     block: BlockId,
-    parts: &'a Placed,
+    parts: Placed,
+    /// The table columns that parts have.
     given: &'a [ColumnId],
-    /// The columns that each part lacks, if they may differ.
-    absent: Option<&'a BinaryArray>,
-    /// For each row, its parts, the winner first.
-    rows: Vec<Range<usize>>,
 }
 
-impl<'a> Assembly<'a> {
-    fn new(
-        stored: ScanContext<'a>,
-        block: BlockId,
-        parts: &'a Placed,
-        given: &'a [ColumnId],
-    ) -> Self {
-        let mut rows = Vec::new();
-        let mut start = 0;
-        for of_one_row in parts.rows.chunk_by(u32::eq) {
-            rows.push(start..start + of_one_row.len());
-            start += of_one_row.len();
-        }
-        Self {
-            stored,
-            block,
-            parts,
-            given,
-            absent: parts
-                .values
-                .get(given.len())
-                .map(|absent| absent.as_binary()),
-            rows,
-        }
-    }
+/// Some anchors, which ascend, and the columns of their stored rows that a recipe needs.
+#[derive(Default)]
+struct Anchors<'a> {
+    rows: &'a [u32],
+    values: BTreeMap<ColumnId, ArrayRef>,
+}
 
-    fn run(&self, changes: &Changes) -> Result<()> {
-        if !Contribution::is_stored(self.block) {
-            return self.send(changes, &self.rows, &BTreeMap::new());
+impl Assembly<'_> {
+    /// `rows` ascend by their anchor.
+    fn run(&self, mut rows: &[Row]) -> Result<()> {
+        if !are_stored(self.block) {
+            return self.send(rows, &Anchors::default());
         }
-        let is_needed = |column: &ColumnId| {
-            self.rows
-                .iter()
-                .any(|row| self.source_of(row, *column).is_none())
+        let is_needed = |&column: &ColumnId| {
+            let is_of_anchor =
+                |(_, recipe): &Row| self.ingredient(recipe, column) == Ingredient::Anchor;
+            rows.iter().any(is_of_anchor)
         };
-        let needed: Vec<ColumnId> = self.stored.columns.data_ids().filter(is_needed).collect();
-        let anchors: Vec<u32> = self
-            .rows
-            .iter()
-            .map(|row| self.parts.rows[row.start])
-            .collect();
+        let stored = self.work.stored;
+        let needed: Vec<ColumnId> = stored.columns.data_ids().filter(is_needed).collect();
+        let mut anchors: Vec<u32> = rows.iter().map(|(anchor, _)| *anchor).collect();
+        anchors.dedup();
 
-        let block = self.stored.open_block(self.block)?;
+        let block = stored.open_block(self.block)?;
         // What no column shows would be left behind.
         block.block.require_fully_visible()?;
         block.read_picked(&needed, &anchors, ReadFor::Copying, |values, range| {
-            let stored_values = needed
-                .iter()
-                .copied()
-                .zip(values.columns().iter().cloned())
-                .collect();
-            self.send(changes, &self.rows[range], &stored_values)
+            let anchors = Anchors {
+                rows: &anchors[range],
+                values: needed
+                    .iter()
+                    .copied()
+                    .zip(values.columns().to_vec())
+                    .collect(),
+            };
+            let count = rows.partition_point(|(anchor, _)| Some(anchor) <= anchors.rows.last());
+            let (of_these, later) = rows.split_at(count);
+            rows = later;
+            self.send(of_these, &anchors)
         })
     }
 
-    /// The first of a row's parts that has this column.
-    fn source_of(&self, row: &Range<usize>, column: ColumnId) -> Option<usize> {
-        self.given.binary_search(&column).ok()?;
-        let lacks = |part: usize| {
-            self.absent
-                .is_some_and(|absent| ColumnSet(absent.value(part)).contains(column))
-        };
-        row.clone().find(|&part| !lacks(part))
+    fn ingredient(&self, recipe: &Recipe, column: ColumnId) -> Ingredient {
+        match recipe.ingredient_for(column) {
+            Ingredient::Part(_) if self.given.binary_search(&column).is_err() => Ingredient::Anchor,
+            ingredient => ingredient,
+        }
     }
 
-    /// `stored_values` has the needed columns of the stored rows of these `rows`.
-    fn send(
-        &self,
-        changes: &Changes,
-        rows: &[Range<usize>],
-        stored_values: &BTreeMap<ColumnId, ArrayRef>,
-    ) -> Result<()> {
-        let winners: Vec<Contribution> = rows
-            .iter()
-            .map(|row| self.parts.contribution(self.block, row.start))
-            .collect();
+    fn send(&self, rows: &[Row], anchors: &Anchors) -> Result<()> {
         let mut whole_rows = Vec::new();
-        for column in self.stored.columns.data_ids() {
-            whole_rows.push(self.column(column, rows, &winners, stored_values.get(&column))?);
+        for column in self.work.stored.columns.data_ids() {
+            whole_rows.push(self.column(column, rows, anchors)?);
         }
 
         let mut in_place = Vec::new();
         let mut routes = Vec::new();
         let mut by_partition = BTreeMap::<PartitionId, Vec<u32>>::new();
-        for (index, winner) in (0..).zip(&winners) {
-            match winner.destination {
+        for (index, (anchor, recipe)) in (0..).zip(rows) {
+            match recipe.destination {
                 Destination::InPlace { may_be_equal } => {
                     in_place.push(index);
                     routes.push(Route::Replace {
-                        stored: winner.anchor,
+                        stored: self.block.row(*anchor),
                         may_be_equal,
                     });
                 }
@@ -152,6 +143,7 @@ impl<'a> Assembly<'a> {
             }
         }
 
+        let changes = self.changes;
         if !in_place.is_empty() {
             let replaced: Vec<ArrayRef> = changes
                 .replaced_columns
@@ -172,26 +164,54 @@ impl<'a> Assembly<'a> {
     }
 
     /// One column of these assembled rows.
-    fn column(
-        &self,
-        column: ColumnId,
-        rows: &[Range<usize>],
-        winners: &[Contribution],
-        stored_values: Option<&ArrayRef>,
-    ) -> Result<ArrayRef> {
-        let source = |(index, row): (usize, &Range<usize>)| match self.source_of(row, column) {
-            Some(part) => (FROM_BATCH, part),
-            None if winners[index].takes_stored_values => (FROM_STORED, index),
-            None => NULL,
-        };
-        let sources: Vec<(usize, usize)> = rows.iter().enumerate().map(source).collect();
+    fn column(&self, column: ColumnId, rows: &[Row], anchors: &Anchors) -> Result<ArrayRef> {
+        let versions = self.work.key.versions.as_ref();
+        let is_start = versions.is_some_and(|versions| versions.start == column);
+        let is_end = versions.is_some_and(|versions| versions.end == column);
 
-        let null = new_null_array(self.stored.columns[column].data_type(), 1);
-        let batch_values = self
-            .given
-            .binary_search(&column)
-            .map_or(&null, |index| &self.parts.values[index]);
-        let arrays: [&dyn Array; 3] = [batch_values, stored_values.unwrap_or(&null), &null];
+        let mut times: Vec<&[u8]> = Vec::new();
+        let mut sources = Vec::with_capacity(rows.len());
+        for (anchor, recipe) in rows {
+            let time = if is_end { &recipe.end } else { &recipe.start };
+            if (is_start || is_end) && !time.is_empty() {
+                sources.push((FROM_RECIPES, times.len()));
+                times.push(time);
+                continue;
+            }
+            sources.push(match self.ingredient(recipe, column) {
+                _ if is_end => NULL,
+                Ingredient::Part(number) => (FROM_PARTS, self.parts.index_of(*anchor, number)),
+                Ingredient::Anchor => anchors
+                    .rows
+                    .binary_search(anchor)
+                    .map_or(NULL, |index| (FROM_ANCHORS, index)),
+                Ingredient::Null => NULL,
+            });
+        }
+
+        let null = new_null_array(self.work.stored.columns[column].data_type(), 1);
+        let of_parts = self.given.binary_search(&column).ok();
+        let of_recipes = self.decode_times(&times, column)?;
+        let arrays: [&dyn Array; 4] = [
+            of_parts
+                .and_then(|index| self.parts.values.get(index))
+                .unwrap_or(&null),
+            anchors.values.get(&column).unwrap_or(&null),
+            of_recipes.as_ref().unwrap_or(&null),
+            &null,
+        ];
         interleave(&arrays, &sources).map_err(arrow_limit)
+    }
+
+    /// Order values as values of `column`. `None` if there are none.
+    fn decode_times(&self, times: &[&[u8]], column: ColumnId) -> Result<Option<ArrayRef>> {
+        if times.is_empty() {
+            return Ok(None);
+        }
+        let field = &self.work.stored.columns[column];
+        let values = cast_exact(&self.work.key.order.decode(times)?[0], field.data_type());
+        let values =
+            values.map_err(|bad_value| Error::refused(bad_value.reason).in_column(field.name()))?;
+        Ok(Some(self.work.stored.table.pad(field.name(), &values)))
     }
 }

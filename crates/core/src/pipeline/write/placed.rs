@@ -8,14 +8,13 @@ use arrow::datatypes::{UInt32Type, UInt64Type};
 use keepone_base::Result;
 use keepone_runtime::rows::pick;
 use keepone_runtime::{Selection, arrow_limit};
-use keepone_table::BlockId;
 
-use crate::pipeline::resolve::{Contribution, Route};
+use crate::pipeline::resolve::Route;
 
 /// In a buffer, the values are followed by this many columns: the stored row, and the route's details.
 const PLACE_COLUMNS: usize = 2;
 
-/// Values for some rows of one block, in the order of those rows, and for one row by rank.
+/// Values for some rows of one block, in the order of those rows, and for one row by their number.
 #[derive(Default)]
 pub struct Placed {
     pub rows: Vec<u32>,
@@ -30,10 +29,7 @@ pub fn place_columns(routes: &[Route]) -> Vec<ArrayRef> {
             stored,
             may_be_equal,
         } => (stored.row, u64::from(may_be_equal)),
-        Route::Assemble(contribution) => {
-            let [high, low] = contribution.details().map(u64::from);
-            (contribution.anchor.row, high << 32 | low)
-        }
+        Route::Assemble(part) => (part.anchor.row, part.number.into()),
         Route::Insert { .. } => unreachable!("an insert has no stored row"),
     };
     let (rows, details): (Vec<u32>, Vec<u64>) = routes.iter().map(row_and_details).unzip();
@@ -83,13 +79,12 @@ impl Placed {
         })
     }
 
-    /// Contribution number `index` of those that were sent to `block`.
-    pub fn contribution(&self, block: BlockId, index: usize) -> Contribution {
-        let details = self.details[index];
-        Contribution::from_details(
-            block.row(self.rows[index]),
-            [(details >> 32) as u32, details as u32],
-        )
+    /// Where the part with this number for this anchor is.
+    pub fn index_of(&self, anchor: u32, number: u32) -> usize {
+        let start = self.rows.partition_point(|&row| row < anchor);
+        let end = self.rows.partition_point(|&row| row <= anchor);
+        let index = self.details[start..end].binary_search(&number.into());
+        start + index.expect("every part of a recipe was sent")
     }
 
     /// Joins the pieces that were sent to one block, and sorts their rows by the stored row.

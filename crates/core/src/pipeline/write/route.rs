@@ -1,19 +1,21 @@
 //! Sending each winner's values to the block or the partition that will hold them.
 
+use std::collections::BTreeMap;
+
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use keepone_base::Result;
-use keepone_runtime::rows::bundle;
+use keepone_runtime::rows::{bundle, pick};
 use keepone_runtime::{RecordBuffer, RowBuffer, Selection, Taken};
 use keepone_table::{BlockId, ColumnId, Columns, ReadFor, ScanContext};
 
 use super::changes::Changes;
 use super::placed::place_columns;
 use crate::pipeline::candidates::ChunkId;
-use crate::pipeline::resolve::Route;
+use crate::pipeline::resolve::{Route, RoutedRows};
 
-/// Batch rows that wait to be put together with others, by the block of their anchor. They have the
-/// columns of their chunk.
-pub type IncompleteRows<'r> = RowBuffer<'r, BlockId, BlockId>;
+/// Rows that wait to be put together with others, by the block of their anchor. They have the
+/// columns that the batch sets.
+pub type Parts<'r> = RowBuffer<'r, BlockId, BlockId>;
 
 impl<'r> Changes<'r> {
     /// Sends the batch's winners along their routes. `chunks` hold the table columns `given`.
@@ -24,11 +26,11 @@ impl<'r> Changes<'r> {
         routes: &RecordBuffer<BlockId, u32>,
         chunks: RowBuffer<ChunkId, ()>,
         given: &[ColumnId],
-    ) -> Result<IncompleteRows<'r>> {
+    ) -> Result<Parts<'r>> {
         let with_winners = routes.keys();
         chunks.retain(|&chunk| with_winners.binary_search(&chunk.into()).is_ok());
 
-        let incomplete = RowBuffer::new(stored.runtime());
+        let parts = RowBuffer::new(stored.runtime());
         stored
             .runtime()
             .map_with_progress("placing rows", &with_winners, |&id| {
@@ -43,21 +45,15 @@ impl<'r> Changes<'r> {
                         chunk: &chunk,
                         whole_rows: &whole_rows,
                     };
-                    self.send(source, routed.rows, &routed.routes, &incomplete)?;
+                    self.send(source, routed.rows, &routed.routes, &parts)?;
                 }
                 Ok(())
             })?;
-        Ok(incomplete)
+        Ok(parts)
     }
 
     /// Sends some rows of a chunk that all have one destination.
-    fn send(
-        &self,
-        source: Source,
-        rows: Vec<u32>,
-        routes: &[Route],
-        incomplete: &IncompleteRows,
-    ) -> Result<()> {
+    fn send(&self, source: Source, rows: Vec<u32>, routes: &[Route], parts: &Parts) -> Result<()> {
         match routes[0] {
             Route::Replace { stored, .. } => {
                 let replaced = self.replaced_columns.iter();
@@ -71,13 +67,13 @@ impl<'r> Changes<'r> {
                 self.replacements
                     .add_selection(stored.block, source.id, source.chunk, values)
             }
-            Route::Assemble(contribution) => {
+            Route::Assemble(part) => {
                 let values = Selection {
                     arrays: source.chunk.rows.columns().to_vec(),
                     rows,
                     extra: place_columns(routes),
                 };
-                incomplete.add_selection(contribution.anchor.block, source.id, source.chunk, values)
+                parts.add_selection(part.anchor.block, source.id, source.chunk, values)
             }
             Route::Insert { partition } => {
                 let values = Selection {
@@ -89,6 +85,47 @@ impl<'r> Changes<'r> {
                     .add_selection(partition, (false, source.id), source.chunk, values)
             }
         }
+    }
+
+    /// Adds the stored rows that `lent` names to `parts`, in the table columns `given`.
+    pub fn route_lent(
+        stored: ScanContext,
+        lent: &RecordBuffer<BlockId, u32>,
+        given: &[ColumnId],
+        parts: &Parts,
+    ) -> Result<()> {
+        stored.runtime().map(&lent.keys(), |&id| {
+            let records = lent.take(id).into_vec()?;
+            let mut loans: Vec<(u32, Route)> = records.iter().map(Route::from_record).collect();
+            loans.sort_by_key(|(row, _)| *row);
+            let mut rows: Vec<u32> = loans.iter().map(|(row, _)| *row).collect();
+            rows.dedup();
+
+            let block = stored.open_block(id)?;
+            block.block.require_fully_visible()?;
+            let mut loans = loans.into_iter().peekable();
+            block.read_picked(given, &rows, ReadFor::Copying, |values, range| {
+                let rows = &rows[range];
+                let mut by_anchors = BTreeMap::<BlockId, RoutedRows>::new();
+                while let Some((row, route)) = loans.next_if(|(row, _)| Some(row) <= rows.last()) {
+                    let Route::Assemble(part) = route else {
+                        unreachable!("a stored row is lent only as a part")
+                    };
+                    let routed = by_anchors.entry(part.anchor.block).or_default();
+                    routed
+                        .rows
+                        .push(rows.partition_point(|&other| other < row) as u32);
+                    routed.routes.push(route);
+                }
+                for (anchors, routed) in by_anchors {
+                    let mut arrays = pick(values.columns(), &routed.rows)?;
+                    arrays.extend(place_columns(&routed.routes));
+                    parts.add(anchors, id, bundle(arrays, routed.rows.len())?)?;
+                }
+                Ok(())
+            })
+        })?;
+        Ok(())
     }
 
     /// With no batch, winners are stored rows, which go into the places of their losers.

@@ -7,7 +7,7 @@ use keepone_table::{ColumnId, OpenTable, Partition};
 
 use super::jobs::{Driver, Messages};
 use crate::exec::cluster::frame::{BatchSplit, Frame, FrameFile, FrameSpec, Landing};
-use crate::exec::cluster::job_spec::Splits;
+use crate::exec::cluster::job_spec::{BatchSpec, Splits};
 use crate::exec::cluster::message::{Kind, Stage, from_json, to_json};
 use crate::exec::cluster::task_result::BatchSurvey;
 use crate::pipeline::index::IndexProbe;
@@ -230,6 +230,16 @@ fn refused_partitions(
 }
 
 impl SurveyedBatch {
+    /// What a task must know to read its split again.
+    pub fn spec(&self) -> BatchSpec {
+        BatchSpec {
+            partitions: self.partitions.clone(),
+            refused_partitions: self.refused_partitions.clone(),
+            splits: self.splits.clone(),
+            ..BatchSpec::default()
+        }
+    }
+
     /// Numbers the partitions that the tasks found, and refuses those that a local merge would.
     fn take_in(
         &mut self,

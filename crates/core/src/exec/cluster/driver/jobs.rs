@@ -17,7 +17,9 @@ use crate::exec::cluster::partitioner::HashPartitioner;
 use crate::exec::cluster::task_result::TaskResult;
 use crate::pipeline::outcome::{Outcome, Reads};
 use crate::pipeline::plan::{Footers, Work};
+use crate::pipeline::resolve::Memory;
 use crate::pipeline::stopwatch::Stopwatch;
+use crate::remembered::NewEntries;
 use crate::table::Table;
 
 const DEFAULT_TASK_SIZE: u64 = 2 << 30;
@@ -123,6 +125,8 @@ impl<'a> Driver<'a> {
             let (header, body) = MessageHeader::detach(message)?;
             if header.is(Kind::Failure) {
                 failures.push(body);
+            } else if header.is(Kind::Facts) {
+                sum.facts.push(body);
             } else {
                 sum.add(from_json(&body)?);
             }
@@ -145,7 +149,15 @@ impl<'a> Driver<'a> {
         let mut outcome = Outcome {
             changes: Vec::new(),
             counts: result.counts,
+            remembered: None,
         };
+        if let Some(memory) = Memory::open(work)? {
+            let entries = NewEntries::new(work.stored.runtime());
+            for facts in result.facts {
+                entries.add(&facts)?;
+            }
+            outcome.remembered = Some(memory.update(entries)?);
+        }
         for written in result.written {
             outcome.changes.push(written.adopt(work.stored.table)?);
         }

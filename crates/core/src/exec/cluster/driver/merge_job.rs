@@ -14,6 +14,7 @@ use crate::exec::cluster::message::{Kind, Stage};
 use crate::exec::executor::LoadedBatch;
 use crate::pipeline::load::BatchSize;
 use crate::pipeline::outcome::Outcome;
+use crate::pipeline::outline::Outline;
 use crate::pipeline::plan::{Footers, MergePlan, Work};
 use crate::pipeline::scan::ScanTargets;
 use crate::pipeline::write::PartitionEnd;
@@ -33,6 +34,20 @@ pub struct ClusterBatch<'a> {
 impl LoadedBatch for ClusterBatch<'_> {
     fn size(&self) -> BatchSize {
         self.batch.size
+    }
+
+    fn outline(&self, work: Work) -> Result<Outline> {
+        let tasks = self.batch.files.len().max(1) as u32;
+        let spec = JobSpec {
+            batch: self.batch.spec(),
+            ..self.driver.spec(work, vec![(Stage::Outline, tasks)])?
+        };
+        let mut messages = Messages::default();
+        messages.assign(Kind::BatchSplit, &self.batch.files, &[Stage::Outline])?;
+        let result = self
+            .driver
+            .run_job("outlining the batch", &spec, messages)?;
+        Outline::join(result.outlines, &work.key.order)
     }
 
     fn merge(
@@ -100,15 +115,12 @@ impl MergeJob<'_> {
         let models = stored.listing.table_files(&self.footers.examples());
         let stages = self.stages(matches_hashes, partitioner.tasks);
         let batch = BatchSpec {
-            probe: None,
-            partitions: self.batch.partitions.clone(),
-            refused_partitions: self.batch.refused_partitions.clone(),
-            splits: self.batch.splits.clone(),
             scanners,
             // This numbers partitions, so it comes before the spec lists them.
             targets: self.insert_targets(self.driver.task_size.div_ceil(row_bytes))?,
             models: models.into_iter().cloned().collect(),
             rows_worth_a_file,
+            ..self.batch.spec()
         };
         Ok(JobSpec {
             stored_splits: self.splits.clone(),
@@ -133,16 +145,28 @@ impl MergeJob<'_> {
         } else if scans_files {
             stages.push((Stage::Hash, batch_readers));
         }
-        stages.extend([
-            (Stage::Scan, all_readers),
-            (Stage::Resolve, resolvers),
-            (Stage::Route, batch_readers),
-        ]);
-        if partial_rows_may_move || self.plan.keeps_missing_columns() {
+        stages.extend([(Stage::Scan, all_readers), (Stage::Resolve, resolvers)]);
+        // Only one of its tasks has work, but all pass the other stages' messages on.
+        if !self.work.outline.key_changes.is_empty() {
+            stages.push((Stage::Link, resolvers));
+        }
+        let routers = if self.lends_rows() {
+            all_readers
+        } else {
+            batch_readers
+        };
+        stages.push((Stage::Route, routers));
+        if partial_rows_may_move || self.work.plan.replays_keys() {
             stages.push((Stage::Assemble, all_readers));
         }
         stages.push((Stage::Write, all_readers));
         stages
+    }
+
+    /// Whether a row may take values from a stored row other than the one that it replaces.
+    fn lends_rows(&self) -> bool {
+        let Work { plan, outline, .. } = self.work;
+        plan.keeps_missing_columns() && (plan.merges_versions() || !outline.key_changes.is_empty())
     }
 
     fn messages(&self, spec: &JobSpec) -> Result<Messages> {
@@ -160,6 +184,9 @@ impl MergeJob<'_> {
         let mut reading_table = in_job(&[Stage::Scan, Stage::Assemble, Stage::Write]);
         if spec.width(Stage::Match).is_some() {
             reading_table.push(Stage::Hash);
+        }
+        if self.lends_rows() {
+            reading_table.push(Stage::Route);
         }
         let splits = stored_splits(self.work.stored.listing, &self.splits, self.targets);
         messages.assign(Kind::StoredSplit, &splits, &reading_table)?;
@@ -231,8 +258,14 @@ impl MergeJob<'_> {
     ) -> Vec<Partition> {
         let partitions = self.work.stored.partitions;
         let lacking = &self.plan.lacking_levels;
+        // A version may be a copy of a stored one.
+        let stored: Vec<Partition> = stored.copied().collect();
+        let mut found = Vec::new();
+        if self.work.plan.merges_versions() {
+            found.clone_from(&stored);
+        }
         if lacking.is_empty() {
-            return Vec::new();
+            return found;
         }
         let mut kept_by_scope = HashMap::<ScopeId, BTreeSet<Values>>::new();
         for partition in stored {
@@ -244,7 +277,6 @@ impl MergeJob<'_> {
                 .insert(kept);
         }
 
-        let mut found = Vec::new();
         for partition in self.batch.new_rows.keys() {
             let mut values = partitions.values(partition.id);
             for kept in kept_by_scope.get(&partition.scope).into_iter().flatten() {

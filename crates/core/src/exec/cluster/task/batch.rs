@@ -127,6 +127,12 @@ impl Worker<'_> {
         let mut columns: Vec<ColumnId> = self.work.stored.columns.partition_ids().collect();
         match needed {
             Needed::Partition => {}
+            // A replay must know which values a row lacks, and a version's.
+            Needed::Competing
+                if self.work.plan.keeps_missing_columns() || key.versions.is_some() =>
+            {
+                return None;
+            }
             Needed::Competing => columns.extend(key.columns.iter().chain(&key.order.columns)),
             Needed::All => return None,
         }
@@ -220,12 +226,12 @@ impl Worker<'_> {
         Ok(hashes)
     }
 
-    pub(super) fn send_batch_candidates(&self) -> Result<()> {
+    pub(super) fn batch_candidates(&self) -> Result<Candidates<'_>> {
         let candidates = Candidates::new(self.runtime());
         self.each_chunk(|loader, chunk| {
             loader.add_candidates(&chunk, &loader.keys(&chunk)?, &candidates)
         })?;
-        self.send_candidates((Stage::Resolve, Kind::BatchCandidates), candidates)
+        Ok(candidates)
     }
 }
 

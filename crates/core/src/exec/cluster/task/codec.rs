@@ -15,6 +15,7 @@ use super::worker::Worker;
 use crate::exec::cluster::message::{Kind, MESSAGE_BYTES, MessageHeader, Stage, garbled};
 use crate::pipeline::candidates::{Candidate, Candidates, Side};
 use crate::pipeline::keys::mix_scope;
+use crate::remembered::NewEntries;
 
 /// The stage that messages are for, and what they hold.
 type Address = (Stage, Kind);
@@ -125,6 +126,20 @@ impl Worker<'_> {
                 .task(candidate.partition.scope, spreading_hash(&candidate));
             drafts.write(task, |body| candidate.write(body))
         })?;
+        drafts.flush()
+    }
+
+    /// Sends them all to one task. They have the driver's positions already.
+    pub(super) fn send_linked(&self, linked: Candidates) -> Result<()> {
+        let mut drafts = self.drafts((Stage::Link, Kind::Candidates));
+        linked.drain(|candidate| drafts.write(0, |body| candidate.write(body)))?;
+        drafts.flush()
+    }
+
+    pub(super) fn send_facts(&self, facts: NewEntries) -> Result<()> {
+        let mut drafts = self.drafts((Stage::Driver, Kind::Facts));
+        let task = self.shuffle.index;
+        facts.drain(|entries| drafts.write(task, |body| body.extend_from_slice(entries)))?;
         drafts.flush()
     }
 

@@ -107,6 +107,7 @@ impl Task {
         let join = |root: &_| Session::join(root, &spec.session, |url| runtime.storage.locate(url));
         let table = OpenTable::reopen(runtime, &spec.options, &spec.table, join)?;
         let plan = spec.plan.clone().bind(&table)?;
+        plan.outline.get_or_init(|| spec.outline.clone());
         let partitions = spec
             .plan
             .operation
@@ -132,10 +133,12 @@ impl Task {
         let mut result = match self.stage {
             Stage::Footers => worker.read_footers()?,
             Stage::Survey => worker.survey_batch()?,
+            Stage::Outline => worker.outline()?,
             Stage::Hash => worker.hash()?,
             Stage::Match => worker.match_hashes()?,
             Stage::Scan => worker.scan()?,
             Stage::Resolve => worker.resolve()?,
+            Stage::Link => worker.resolve_linked()?,
             Stage::Route => worker.route()?,
             Stage::Assemble => worker.assemble()?,
             Stage::Delete => worker.delete()?,

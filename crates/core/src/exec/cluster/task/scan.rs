@@ -11,6 +11,7 @@ use crate::exec::cluster::task_result::TaskResult;
 use crate::pipeline::candidates::Candidates;
 use crate::pipeline::keys::KeyFilter;
 use crate::pipeline::outcome::Counts;
+use crate::pipeline::outline::Outline;
 use crate::pipeline::plan::Footers;
 use crate::pipeline::scan::{BatchKeys, DuplicateScan, RowDrops, ScanTotals, Scanner};
 
@@ -19,6 +20,14 @@ impl Worker<'_> {
         let mut result = TaskResult::default();
         let footers = Footers::read(self.work.stored, &self.targets.files)?;
         result.footers.add(footers, self.first_file());
+        Ok(result)
+    }
+
+    /// Outlines this task's split of the batch.
+    pub(super) fn outline(&self) -> Result<TaskResult> {
+        let mut result = TaskResult::default();
+        let outline = Outline::of(&self.batch_candidates()?, &self.work.key.order)?;
+        result.outlines.push(outline);
         Ok(result)
     }
 
@@ -105,7 +114,10 @@ impl Worker<'_> {
 
     /// Sends on, as candidates, this task's batch rows, and those of its stored rows that may match.
     pub(super) fn scan(&self) -> Result<TaskResult> {
-        self.send_batch_candidates()?;
+        self.send_candidates(
+            (Stage::Resolve, Kind::BatchCandidates),
+            self.batch_candidates()?,
+        )?;
 
         let candidates = Candidates::new(self.runtime());
         let drops = RowDrops::new(self.runtime());
@@ -130,7 +142,8 @@ impl Worker<'_> {
         let hashes = (self.shuffle.received.bytes(Kind::Hashes) / size_of::<u64>()) as u64;
         let plan = self.work.plan;
         let drops_unmatched_rows = plan.deletes_missing() || plan.stored_row_filter()?.is_some();
-        if hashes == 0 && !drops_unmatched_rows && self.targets.rows.is_empty() {
+        let needs_unmatched_rows = drops_unmatched_rows || self.work.looks_beyond_batch();
+        if hashes == 0 && !needs_unmatched_rows && self.targets.rows.is_empty() {
             return Ok(ScanTotals::default());
         }
         // A whole row that passes wrongly is shuffled whole, so its filter gets more room.

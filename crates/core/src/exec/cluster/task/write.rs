@@ -13,13 +13,15 @@ use crate::exec::cluster::message::{Kind, Stage, garbled};
 use crate::exec::cluster::task_result::{TaskResult, Written};
 use crate::pipeline::candidates::ChunkId;
 use crate::pipeline::load::Chunk;
-use crate::pipeline::resolve::{Contribution, Route, examine_copies};
+use crate::pipeline::resolve::recipe::are_stored;
+use crate::pipeline::resolve::{Route, examine_copies};
 use crate::pipeline::scan::{RowDrops, RowFilter};
 use crate::pipeline::write::{Changes, FileChange, Insertion, PartitionEnd, compact, write_files};
 
 impl<'a> Worker<'a> {
     /// Reads this task's split of the batch whole, and sends its winners to the tasks that write them.
     pub(super) fn route(&self) -> Result<TaskResult> {
+        self.route_lent()?;
         let Some(split) = self.shuffle.take_split(Kind::BatchSplit)? else {
             return Ok(TaskResult::default());
         };
@@ -36,10 +38,8 @@ impl<'a> Worker<'a> {
         let routes = RecordBuffer::new(self.runtime());
         let new_rows = self.receive_routes(first_part, &chunks.keys(), &routes)?;
         let changes = self.changes()?;
-        let incomplete = changes.route_batch(self.work.stored, &routes, chunks, self.given())?;
-        self.send_to_blocks((Stage::Assemble, Kind::Incomplete), &incomplete, |block| {
-            self.assembler_of(block)
-        })?;
+        let parts = changes.route_batch(self.work.stored, &routes, chunks, self.given())?;
+        self.send_parts(&parts)?;
         self.send_to_blocks(
             (Stage::Write, Kind::Replacements),
             &changes.replacements,
@@ -51,18 +51,29 @@ impl<'a> Worker<'a> {
         self.hand_over(written)
     }
 
+    /// Sends the stored rows of this task's split that are parts of other rows.
+    fn route_lent(&self) -> Result<()> {
+        let parts = RowBuffer::new(self.runtime());
+        let lent = self.receive_numbers(Kind::Lent)?;
+        Changes::route_lent(self.work.stored, &lent, self.given(), &parts)?;
+        self.send_parts(&parts)
+    }
+
+    fn send_parts(&self, parts: &RowBuffer<BlockId, BlockId>) -> Result<()> {
+        self.send_to_blocks((Stage::Assemble, Kind::Parts), parts, |block| {
+            self.assembler_of(block)
+        })
+    }
+
     fn given(&self) -> &'a [ColumnId] {
         self.work.plan.merge().map_or(&[], |merge| &merge.given)
     }
 
     fn changes(&self) -> Result<Changes<'a>> {
-        Ok(Changes::new(
-            self.work,
-            self.receive_row_numbers(Kind::Drops)?,
-        ))
+        Ok(Changes::new(self.work, self.receive_numbers(Kind::Drops)?))
     }
 
-    fn receive_row_numbers(&self, kind: Kind) -> Result<RecordBuffer<'a, BlockId, u32>> {
+    fn receive_numbers(&self, kind: Kind) -> Result<RecordBuffer<'a, BlockId, u32>> {
         let buffer = RecordBuffer::new(self.runtime());
         self.receive_records(kind, |block, rows| buffer.add(block, rows))?;
         Ok(buffer)
@@ -121,8 +132,8 @@ impl<'a> Worker<'a> {
 
     /// The task that assembles the rows at these anchors, and their block there. Any task can put
     /// together a row that has no stored one.
-    fn assembler_of(&self, anchors: BlockId) -> (u32, BlockId) {
-        if Contribution::is_stored(anchors) {
+    pub(super) fn assembler_of(&self, anchors: BlockId) -> (u32, BlockId) {
+        if are_stored(anchors) {
             return self.spec.stored_splits.find_block(anchors);
         }
         (
@@ -181,14 +192,14 @@ impl<'a> Worker<'a> {
         })
     }
 
-    /// Gives winners the values that they lack.
+    /// Puts rows together from their parts.
     pub(super) fn assemble(&self) -> Result<TaskResult> {
-        let incomplete = RowBuffer::new(self.runtime());
-        self.receive_rows(Kind::Incomplete, |block, rank, rows| {
-            incomplete.add(block, rank, rows)
+        let parts = RowBuffer::new(self.runtime());
+        self.receive_rows(Kind::Parts, |block, rank, rows| {
+            parts.add(block, rank, rows)
         })?;
         let changes = self.changes()?;
-        changes.assemble(self.work.stored, incomplete, self.given())?;
+        changes.assemble(self.work, &self.receive_numbers(Kind::Recipes)?, parts)?;
         self.send_to_blocks(
             (Stage::Write, Kind::Replacements),
             &changes.replacements,
@@ -200,8 +211,7 @@ impl<'a> Worker<'a> {
 
     /// Stages the successors of this task's files, and the new files that were assigned to it.
     pub(super) fn write(&self) -> Result<TaskResult> {
-        if let Some(digests) = examine_copies(self.work, &self.receive_row_numbers(Kind::Copies)?)?
-        {
+        if let Some(digests) = examine_copies(self.work, &self.receive_numbers(Kind::Copies)?)? {
             self.send_candidates((Stage::Count, Kind::DigestsByKey), digests.by_key)?;
             self.send_candidates((Stage::Count, Kind::DigestsByContent), digests.by_content)?;
         }
