@@ -2,12 +2,15 @@
 
 import os
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyspark
 
+import certificates
 import hive_jars
+import kerberos_server
+import maven
 from hdfs_server import JAVA, write_settings
 from server_process import free_port, is_listening, running
 
@@ -19,8 +22,9 @@ ENVIRONMENT = os.environ | {"LC_ALL": "C.UTF-8"}
 class Server:
     version: int
     port: int
-    spark_settings: dict  # with which Spark's client can talk to it
-    kerberos_port: int | None = None
+    spark_settings: dict = field(default_factory=dict)  # with which Spark's client can talk to it
+    # By SASL's protection, or `none`, and `tcp` or `tls`. The plain port serves the same tables.
+    secure_ports: dict = field(default_factory=dict)
 
 
 def configure(folder, more):
@@ -40,10 +44,46 @@ def hive_2(folder):
     """Hive 2.3, from pyspark's jars."""
     configure(folder, {})
     jars, source = Path(pyspark.__file__).with_name("jars") / "*", Path(__file__).with_name("LoopbackMetastore.java")
-    server, ready = Server(2, free_port(), {}, free_port()), folder / "ready"
-    command = [*JAVA, "-cp", f"{folder}:{jars}", source, str(server.port), str(server.kerberos_port), ready]
+    server, ready = Server(2, free_port()), folder / "ready"
+    command = [*JAVA, "-cp", f"{folder}:{jars}", source, str(server.port), ready]
     with running(command, folder, ready.exists, ENVIRONMENT):
         yield server
+
+
+@contextmanager
+def hive_3(folder, settings=None, java=(), secure_ports=None):
+    """Hive 3.1, from Maven. Spark talks to it with its own client, as it does in the field."""
+    jars = maven.classpath(
+        "hive-3",
+        "org.apache.hive:hive-standalone-metastore:3.1.3",
+        "org.apache.hadoop:hadoop-client:3.4.1",
+        exclude=["jdk.tools:jdk.tools", "org.apache.hadoop:hadoop-hdfs", "org.apache.logging.log4j:*"],
+    )
+    # The usual ones are classes of Hive's engine.
+    standalone = {
+        "metastore.expression.proxy": "org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy",
+        "metastore.task.threads.always": "org.apache.hadoop.hive.metastore.events.EventCleanerTask",
+    }
+    configure(folder, standalone | (settings or {}))
+    server, ready = Server(3, free_port(), secure_ports=secure_ports or {}), folder / "ready"
+    ports = {("none", "tcp"): server.port} | server.secure_ports
+    listeners = [f"{port}:{protection}:{transport}" for (protection, transport), port in ports.items()]
+    source = Path(__file__).with_name("LoopbackMetastore3.java")
+    command = [*JAVA, *java, "-cp", f"{folder}:{jars}", source, ready, *listeners]
+    with running(command, folder, ready.exists, ENVIRONMENT):
+        yield server
+
+
+def secure(folder, kdc, keys, hadoop_settings):
+    """Gives a server its keytab and its certificate. Returns its own settings."""
+    write_settings(folder / "core-site.xml", {"hadoop.security.authentication": "kerberos"} | hadoop_settings)
+    return {
+        "hive.metastore.sasl.enabled": "true",
+        "hive.metastore.kerberos.principal": kerberos_server.HIVE,
+        "hive.metastore.kerberos.keytab.file": kdc.keytab(kerberos_server.HIVE),
+        "hive.metastore.keystore.path": keys.keystore,
+        "hive.metastore.keystore.password": certificates.PASSWORD,
+    }
 
 
 @contextmanager

@@ -4,8 +4,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.StorageType;
+import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
+import org.apache.hadoop.security.UserGroupInformation;
 
 /**
  * HDFS on loopback, with its data in FOLDER, until standard input ends. Arguments: FOLDER NAME_NODES DATA_NODES.
@@ -34,6 +36,11 @@ public class LoopbackHdfs {
             cluster.transitionToActive(nameNodes - 1);
         }
         cluster.waitActive();
+        if (UserGroupInformation.isSecurityEnabled()) {
+            // Tests have no ticket of the superuser's.
+            var root = new org.apache.hadoop.fs.Path("/");
+            cluster.getFileSystem(nameNodes - 1).setPermission(root, new FsPermission("777"));
+        }
 
         StringBuilder ports = new StringBuilder();
         for (int node = 0; node < nameNodes; node++) {

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import kerberos_server
 import maven
 from server_process import running
 
@@ -35,11 +36,37 @@ def write_settings(path, settings):
     path.write_text(f"<configuration>\n{''.join(entries)}</configuration>\n")
 
 
+def secure(folder, kdc):
+    """Has the servers in `folder` demand Kerberos and encrypt all traffic. Returns the settings for clients."""
+    for_clients = {
+        "hadoop.security.authentication": "kerberos",
+        "hadoop.rpc.protection": "privacy",
+        "dfs.data.transfer.protection": "privacy",
+        "dfs.namenode.kerberos.principal": f"hdfs/_HOST@{kerberos_server.REALM}",
+    }
+    for_servers = {
+        "dfs.block.access.token.enable": "true",
+        # Else a data node wants HTTPS, or a port below 1024.
+        "ignore.secure.ports.for.testing": "true",
+        "hadoop.proxyuser.hive.hosts": "*",
+        "hadoop.proxyuser.hive.users": "*",
+    }
+    for node in ("namenode", "datanode"):
+        for_servers[f"dfs.{node}.kerberos.principal"] = kerberos_server.HDFS
+        for_servers[f"dfs.{node}.keytab.file"] = kdc.keytab(kerberos_server.HDFS)
+    for name in ("core-site.xml", "hdfs-site.xml"):
+        write_settings(folder / name, for_clients | for_servers)
+    return for_clients
+
+
 @contextmanager
-def start(folder, name_nodes=1, data_nodes=1):
-    """With several name nodes, all but the last stand by."""
+def start(folder, name_nodes=1, data_nodes=1, kdc=None):
+    """With several name nodes, all but the last stand by. With a KDC, it demands Kerberos."""
     ready, source = folder / "ready", Path(__file__).with_name("LoopbackHdfs.java")
-    command = [*JAVA, "-cp", classpath(), source, folder, str(name_nodes), str(data_nodes)]
+    java, security = [*JAVA, "-cp", classpath()], {}
+    if kdc:
+        java, security = [*JAVA, *kdc.java_options, "-cp", f"{folder}:{classpath()}"], secure(folder, kdc)
+    command = [*java, source, folder, str(name_nodes), str(data_nodes)]
     with running(command, folder, ready.exists):
         ports = [line.split() for line in ready.read_text().splitlines()]
         nodes = {f"nn{index}": f"127.0.0.1:{rpc}" for index, (rpc, _) in enumerate(ports)}
@@ -56,6 +83,6 @@ def start(folder, name_nodes=1, data_nodes=1):
             }
         conf_dir = folder / "conf"
         conf_dir.mkdir()
-        write_settings(conf_dir / "core-site.xml", {"fs.defaultFS": url})
-        write_settings(conf_dir / "hdfs-site.xml", settings)
+        write_settings(conf_dir / "core-site.xml", {"fs.defaultFS": url} | security)
+        write_settings(conf_dir / "hdfs-site.xml", settings | security)
         yield Hdfs(url, f"http://127.0.0.1:{ports[-1][1]}/webhdfs/v1", conf_dir, int(ports[-1][0]))
