@@ -186,7 +186,7 @@ impl TableCommand {
     fn arguments(&self) -> Vec<Arg> {
         let table = Arg::new("TABLE")
             .help(
-                "A folder, an s3://, gs://, abfss:// or hdfs:// URL, or hive://HOST:PORT/db.table",
+                "A folder, an s3://, gs://, abfss:// or hdfs:// URL, hive://HOST:PORT/db.table or glue://db.table",
             )
             .required(true);
         match self.command {
@@ -205,7 +205,7 @@ impl TableCommand {
             Command::Sql => vec![
                 table.help("A name such as sales.orders, with --schema; or a folder or URL to take the columns from"),
                 Arg::new("STAGING").help(
-                    "The table or view that holds the batch, as a name or a hive:// URL. With none, the script is a dedupe",
+                    "The table or view that holds the batch, as a name, or a hive:// or glue:// URL. With none, the script is a dedupe",
                 ),
             ],
             _ => vec![table],

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from binary import keepone
 from relay import relay_to
 from warehouse import NULL, TEXT, data_files, folder_of, put
@@ -49,6 +51,7 @@ def test_every_command_takes_the_url(orders):
     assert orders.rows() == [(1, "z", "1"), (2, "again", "1"), (3, "c", "2"), (5, "e", "2")]
 
 
+@pytest.mark.thrift
 def test_only_the_needed_partitions_are_fetched(warehouse):
     table = warehouse.create("id bigint, note string", "day int, shop string")
     for day in range(1, 5):
@@ -140,7 +143,9 @@ def test_statistics_go_where_rows_change(warehouse):
     after = table.partitions()
     assert after["2"] == before["2"]
     assert not after["1"].parameters.keys() & (ACCURATE | of_spark).keys()
-    assert (after["1"].parameters["source"], after["1"].parameters["numFiles"]) == ("crm", "2")
+    assert after["1"].parameters["source"] == "crm"
+    # A metastore counts the files afresh, and Glue never does.
+    assert after["1"].parameters.get("numFiles") == (None if warehouse.version == "glue" else "2")
     assert after["1"].sd == before["1"].sd
     assert table.entry().parameters["team"] == "sales"
     assert not table.entry().parameters.keys() & of_spark.keys()

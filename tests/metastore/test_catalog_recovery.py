@@ -5,6 +5,8 @@ import pytest
 from binary import keepone
 from relay import relay_to
 
+pytestmark = pytest.mark.thrift
+
 BATCH = {"id": [1, 3], "note": ["x", "moved"], "more": [1, 3], "day": [1, 3]}
 BEFORE = [(1, "a", "1"), (2, "b", "1"), (3, "c", "2")]
 AFTER = [(1, "x", 1, "1"), (2, "b", None, "1"), (3, "moved", 3, "3")]

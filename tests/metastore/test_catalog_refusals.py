@@ -34,16 +34,12 @@ def test_a_table_is_refused(warehouse, name):
 
 
 def test_a_missing_table_is_not_created(warehouse):
-    url = f"hive://127.0.0.1:{warehouse.port}/nowhere.orders"
+    url = warehouse.url("nowhere.orders")
     assert "has no table nowhere.orders" in keepone("merge", url, warehouse.batch(id=[1]), "--key", "id", code=2)
 
 
 def test_options_cannot_contradict_the_metastore(orders):
     assert "leave out --format" in orders.refused("dedupe", "--key", "id", "--format", "orc")
-
-
-def test_kerberos_is_named(hive_2):
-    assert "demands Kerberos" in keepone("history", f"hive://127.0.0.1:{hive_2.kerberos_port}/default.t", code=2)
 
 
 def test_a_metastore_that_is_down_is_a_storage_failure():
@@ -57,6 +53,7 @@ def test_opencsv_is_not_passed_off_as_plain_csv(warehouse):
     assert "format csv" not in message
 
 
+@pytest.mark.thrift
 def test_a_partition_value_that_the_metastore_forbids_is_refused_before_the_commit(warehouse):
     table = warehouse.create("id bigint", "law string")
     assert "would not register" in table.refused("merge", warehouse.batch(id=[1], law=["§1"]), "--key", "id")
@@ -64,6 +61,7 @@ def test_a_partition_value_that_the_metastore_forbids_is_refused_before_the_comm
     assert table.rows() == [(1, "no. 1")]
 
 
+@pytest.mark.thrift
 @pytest.mark.parametrize("values", [["us"], ["de", "de "]], ids=["stored", "both new"])
 def test_partitions_that_the_metastore_cannot_tell_apart_are_refused_before_the_commit(warehouse, values):
     table = warehouse.create("id bigint", "cc string")

@@ -7,6 +7,8 @@ import pytest
 from binary import keepone
 from loopback_spark import spark_session
 
+pytestmark = pytest.mark.thrift
+
 STORAGE = {
     "parquet": "USING parquet PARTITIONED BY (shop string)",
     "orc": "PARTITIONED BY (shop string) STORED AS orc",

@@ -29,10 +29,11 @@ def test_a_number_widens_everywhere_and_is_undone(stock, warehouse):
     assert stock.rows() == [(1, BIG, "1"), (2, 2, "2")]
 
     keepone("undo", stock.url)
-    assert types(stock) == ["int" if warehouse.is_hive_4 else "bigint"] * 4
+    assert types(stock) == ["bigint" if warehouse.version == 2 else "int"] * 4
     assert stock.rows() == [(1, 1, "1"), (2, 2, "2")]
 
 
+@pytest.mark.thrift
 @pytest.mark.parametrize("method", ["alter_table", "alter_partitions"])
 def test_an_interrupted_widening_is_finished(stock, warehouse, method):
     with relay_to(warehouse.port) as relay:
@@ -50,7 +51,7 @@ def test_a_struct_gains_a_field_unless_the_metastore_would_refuse(warehouse):
     table.register({"day": "1"}, id=[1], fix=[{"code": "a"}])
     batch = warehouse.batch(id=[2], fix=[{"code": "b", "alt": 20}], day=[2])
     arguments = (batch, "--key", "id,day", "--add-columns")
-    if not warehouse.is_hive_4:
+    if warehouse.version == 2:
         assert "disallow.incompatible.col.type.changes" in table.refused("merge", *arguments)
         return
 

@@ -48,7 +48,7 @@ def fields(definitions):
 
 class Warehouse:
     def __init__(self, server, folder):
-        self.port, self.is_hive_4, self.folder = server.port, server.version == 4, folder
+        self.port, self.version, self.folder = server.port, server.version, folder
         self.transport = TBufferedTransport(TSocket("127.0.0.1", self.port))
         self.client = ThriftHiveMetastore.Client(TBinaryProtocol(self.transport))
 
@@ -61,21 +61,24 @@ class Warehouse:
 
     def create(self, columns, partitions="", stored=PARQUET, serde=None, parameters=None, kind="EXTERNAL_TABLE", **sd):
         name = f"t{uuid.uuid4().hex[:12]}"
+        location = f"file:{self.folder / name}" if kind == "EXTERNAL_TABLE" else None
         storage = StorageDescriptor(
             cols=fields(columns),
-            location=f"file:{self.folder / name}" if kind == "EXTERNAL_TABLE" else None,
             inputFormat=stored[1],
             serdeInfo=SerDeInfo(serializationLib=stored[0], parameters=serde or {}),
-            **{"numBuckets": -1, "parameters": {}} | sd,
+            **{"location": location, "numBuckets": -1, "parameters": {}} | sd,
         )
         parameters = ({"EXTERNAL": "TRUE"} if kind == "EXTERNAL_TABLE" else {}) | (parameters or {})
         table = Table(name, "default", "ada", sd=storage, partitionKeys=fields(partitions), tableType=kind)
         table.parameters = parameters
-        if table.parameters.get("transactional") and self.is_hive_4:
+        if table.parameters.get("transactional") and self.version == 4:
             self.client.create_table_req(CreateTableRequest(table, processorCapabilities=["HIVEFULLACIDWRITE"]))
         else:
             self.client.create_table(table)
         return HiveTable(self, name)
+
+    def url(self, name):
+        return f"hive://127.0.0.1:{self.port}/{name}"
 
     def batch(self, **columns):
         return put(self.folder / f"batch-{uuid.uuid4().hex[:8]}.parquet", **columns)
@@ -84,7 +87,7 @@ class Warehouse:
 class HiveTable:
     def __init__(self, warehouse, name):
         self.warehouse, self.client, self.name = warehouse, warehouse.client, name
-        self.url, self.folder = self.url_at(warehouse.port), warehouse.folder / name
+        self.url, self.folder = warehouse.url(f"default.{name}"), warehouse.folder / name
 
     def url_at(self, port):
         return f"hive://127.0.0.1:{port}/default.{self.name}"

@@ -3,9 +3,9 @@
 use std::fmt::Display;
 
 use keepone_base::{Error, Result};
-use keepone_metastore::{Definition, Parameters};
 use keepone_options::{BucketLayout, Bucketing, SortColumn};
 
+use crate::objects::{Definition, Parameters};
 use crate::spark_schema;
 
 const SPARK_SCHEMA: &str = "spark.sql.sources.schema";
@@ -15,11 +15,11 @@ const SPARK_SCHEMA: &str = "spark.sql.sources.schema";
 /// Spark keeps the buckets of its own kind of table in parameters. It also writes those for a table
 /// with a Hive serde, but then hashes as Hive does.
 pub fn layout(table: &Definition) -> Result<Option<BucketLayout>> {
-    let parameters = table.parameters();
-    if spark_schema::provider(&parameters).is_some() {
-        return of_spark(&parameters);
+    let parameters = &table.parameters;
+    if spark_schema::provider(parameters).is_some() {
+        return of_spark(parameters);
     }
-    let Some(count) = table.bucket_count() else {
+    let Some(count) = table.bucket_count else {
         return Ok(None);
     };
     let bucketing = match parameters.get("bucketing_version").map(String::as_str) {
@@ -31,13 +31,14 @@ pub fn layout(table: &Definition) -> Result<Option<BucketLayout>> {
             )));
         }
     };
-    let columns = table.bucket_columns();
+    let columns = table.bucket_columns.clone();
     if columns.is_empty() {
         return Err(incomplete());
     }
     let sorted_by = table
-        .sort_columns()
-        .into_iter()
+        .sort_columns
+        .iter()
+        .cloned()
         .map(|(name, descending)| SortColumn { name, descending });
     Ok(Some(BucketLayout {
         columns,
@@ -54,11 +55,11 @@ pub fn require_like_table(
     partition: &Definition,
 ) -> Result<()> {
     let buckets_of = |definition: &Definition| {
-        let count = definition.bucket_count()?;
+        let count = definition.bucket_count?;
         Some((
             count,
-            definition.bucket_columns(),
-            definition.sort_columns(),
+            definition.bucket_columns.clone(),
+            definition.sort_columns.clone(),
         ))
     };
     if buckets_of(partition) == buckets_of(table) {

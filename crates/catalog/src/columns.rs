@@ -4,10 +4,11 @@
 
 use arrow::datatypes::DataType;
 use keepone_base::Result;
-use keepone_metastore::{Client, Column, Definition, Table};
 use keepone_values::same_name;
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::Catalog;
+use crate::objects::{Column, Definition, Table};
 use crate::{spark_schema, types};
 
 /// A column's change of type, in Hive's words. Its serialised form is a part of the state format.
@@ -27,15 +28,15 @@ impl Retyping {
         }
     }
 
-    /// Whether this metastore takes the change on this connection.
-    pub fn is_allowed(&self, table: &Table, client: &mut Client) -> Result<bool> {
+    /// Whether this catalog takes the change from this client.
+    pub fn is_allowed(&self, table: &Table, catalog: &mut dyn Catalog) -> Result<bool> {
         if self.widens_a_number() || spark_schema::has_stand_in(&table.definition) {
             return Ok(true);
         }
-        client.allow_any_type_change()
+        catalog.allow_any_type_change()
     }
 
-    /// Every metastore takes such a change.
+    /// Every catalog takes such a change.
     fn widens_a_number(&self) -> bool {
         match (number_rank(&self.from), number_rank(&self.to)) {
             (Some(from), Some(to)) => from <= to,
@@ -60,21 +61,19 @@ fn number_rank(hive_type: &str) -> Option<u8> {
 
 /// Appends those of the columns that the table lacks.
 pub fn add(table: &mut Table, added: &[Column]) -> Result<()> {
-    let partition_columns = table.partition_columns();
     let definition = &mut table.definition;
     if !spark_schema::has_stand_in(definition) {
-        let mut columns = definition.columns();
         for new in added.iter().map(in_lower_case) {
-            if columns.iter().all(|old| old.name != new.name) {
-                columns.push(new);
+            if definition
+                .columns
+                .iter()
+                .all(|old| !same_name(&old.name, &new.name))
+            {
+                definition.columns.push(new);
             }
         }
-        set_columns(definition, &columns);
     }
-    let mut parameters = definition.parameters();
-    spark_schema::add(&mut parameters, added, &partition_columns)?;
-    definition.set_parameters(&parameters);
-    Ok(())
+    spark_schema::add(&mut definition.parameters, added, &table.partition_columns)
 }
 
 /// Removes the columns if they are the table's last. Text has its columns by position, so one that
@@ -82,7 +81,7 @@ pub fn add(table: &mut Table, added: &[Column]) -> Result<()> {
 pub fn remove(table: &mut Table, removed: &[Column]) -> Result<()> {
     let definition = &mut table.definition;
     if !spark_schema::has_stand_in(definition) {
-        let columns = definition.columns();
+        let columns = &mut definition.columns;
         let Some(kept) = columns.len().checked_sub(removed.len()) else {
             return Ok(());
         };
@@ -90,29 +89,24 @@ pub fn remove(table: &mut Table, removed: &[Column]) -> Result<()> {
         if !last.all(|(column, removed)| same_name(&column.name, &removed.name)) {
             return Ok(());
         }
-        set_columns(definition, &columns[..kept]);
+        columns.truncate(kept);
     }
-    let mut parameters = definition.parameters();
-    spark_schema::remove(&mut parameters, removed)?;
-    definition.set_parameters(&parameters);
-    Ok(())
+    spark_schema::remove(&mut definition.parameters, removed)
 }
 
 /// Gives a column its new type, if it still has the old one.
-pub fn retype(table: &mut Table, change: &Retyping, client: &mut Client) -> Result<()> {
+pub fn retype(table: &mut Table, change: &Retyping, catalog: &mut dyn Catalog) -> Result<()> {
     let new = Column {
         name: change.name.clone(),
         hive_type: change.to.clone(),
     };
-    let mut columns = table.definition.columns();
-    let is_changed = |column: &&mut Column| {
+    let is_changed = |column: &Column| {
         same_name(&column.name, &new.name) && types::is_same_type(&column.hive_type, &change.from)
     };
-    if let Some(column) = columns.iter_mut().find(is_changed) {
+    if let Some(index) = table.definition.columns.iter().position(is_changed) {
         // A commit has checked this. Its undo narrows the type, which Hive 2 refuses by default.
-        if change.is_allowed(table, client)? {
-            *column = in_lower_case(&new);
-            table.definition.set_columns(&columns);
+        if change.is_allowed(table, catalog)? {
+            table.definition.columns[index].hive_type = new.hive_type.to_lowercase();
         } else {
             tracing::warn!(
                 "the metastore does not let column {} become {}, so it stays {}",
@@ -122,17 +116,14 @@ pub fn retype(table: &mut Table, change: &Retyping, client: &mut Client) -> Resu
             );
         }
     }
-    let mut parameters = table.definition.parameters();
-    spark_schema::retype(&mut parameters, &change.from, &new)?;
-    table.definition.set_parameters(&parameters);
-    Ok(())
+    spark_schema::retype(&mut table.definition.parameters, &change.from, &new)
 }
 
 /// Gives a partition the table's types for the changed columns. Says whether that changed anything.
 pub fn follow_table(partition: &mut Definition, table: &Table, changes: &[Retyping]) -> bool {
-    let declared = table.definition.columns();
-    let mut columns = partition.columns();
-    for column in &mut columns {
+    let declared = &table.definition.columns;
+    let before = partition.columns.clone();
+    for column in &mut partition.columns {
         let is_it = |name: &str| same_name(name, &column.name);
         if changes.iter().any(|change| is_it(&change.name))
             && let Some(declared) = declared.iter().find(|declared| is_it(&declared.name))
@@ -140,22 +131,7 @@ pub fn follow_table(partition: &mut Definition, table: &Table, changes: &[Retypi
             column.hive_type = declared.hive_type.clone();
         }
     }
-    set_columns(partition, &columns)
-}
-
-/// Whether two entries of a table differ in Hive's or Spark's columns.
-pub fn differ(a: &Table, b: &Table) -> bool {
-    a.definition.columns() != b.definition.columns()
-        || a.definition.parameters() != b.definition.parameters()
-}
-
-/// Says whether they were others before.
-fn set_columns(definition: &mut Definition, columns: &[Column]) -> bool {
-    let is_changed = definition.columns() != columns;
-    if is_changed {
-        definition.set_columns(columns);
-    }
-    is_changed
+    partition.columns != before
 }
 
 fn in_lower_case(column: &Column) -> Column {

@@ -1,46 +1,62 @@
-//! A table's entry in the metastore, and where its partitions are.
+//! A table's entry in its catalog, and where its partitions are.
 
 use std::collections::HashMap;
 
 use keepone_base::{Error, Result};
-use keepone_metastore::{Address, Client, Column, Partition, Table};
 use keepone_options::BucketLayout;
 use keepone_runtime::Storage;
 use keepone_store::Location;
 use keepone_values::same_name;
 
+use crate::address::Address;
+use crate::catalog::Catalog;
+use crate::objects::{Column, Partition, Table, partition_values};
+use crate::projection::{self, Projection};
 use crate::serde_settings::FileSettings;
-use crate::{buckets, folder_name, refusals, spark_schema};
+use crate::{buckets, refusals, spark_schema};
 
 pub struct CatalogTable {
     pub address: Address,
     pub root: Location,
     pub(super) table: Table,
-    pub(super) storage: Storage,
+    /// `None` for a table whose partitions are registered.
+    pub(super) projection: Option<Projection>,
+    storage: Storage,
 }
 
 impl CatalogTable {
-    /// A table to read. `None` unless `text` is a `hive://` URL.
+    /// A table to read. `None` unless `text` is a `hive://` or `glue://` URL.
     pub fn find(storage: &Storage, text: &str) -> Result<Option<Self>> {
         let Some(address) = Address::parse(text)? else {
             return Ok(None);
         };
-        let Some(table) = Client::new(&address, storage.options()?)?.table()? else {
+        let mut catalog = address.connect(storage)?;
+        let Some(table) = catalog.table()? else {
             return Err(Error::refused(format_args!(
-                "the metastore has no table {}.{}; check the name, or declare it first with CREATE TABLE",
-                address.database, address.table
+                "{} has no table {}; check the name, or declare it first with CREATE TABLE",
+                catalog.describe(),
+                address.name()
             )));
         };
         refusals::require_plain(&address, &table)?;
+        Self::new(storage, address, table).map(Some)
+    }
+
+    fn new(storage: &Storage, address: Address, table: Table) -> Result<Self> {
         let root = storage
             .locate(&location_of(&table))
             .map_err(|error| error.at(&address))?;
-        Ok(Some(Self {
+        Ok(Self {
             address,
             root,
+            projection: Projection::of(storage, &table)?,
             table,
             storage: storage.clone(),
-        }))
+        })
+    }
+
+    pub(super) fn connect(&self) -> Result<Box<dyn Catalog>> {
+        self.address.connect(&self.storage)
     }
 
     /// A table whose files may be rewritten.
@@ -57,22 +73,17 @@ impl CatalogTable {
         storage: &Storage,
         address: &Address,
         root: &Location,
-        client: &mut Client,
+        catalog: &mut dyn Catalog,
     ) -> Result<Option<Self>> {
-        let Some(table) = client.table()? else {
+        let Some(table) = catalog.table()? else {
             return Ok(None);
         };
-        let found = Self {
-            address: address.clone(),
-            root: storage.locate(&location_of(&table))?,
-            table,
-            storage: storage.clone(),
-        };
+        let found = Self::new(storage, address.clone(), table)?;
         Ok(Some(found).filter(|found| found.is_at(root)))
     }
 
-    pub(super) fn fetch_again(&self, client: &mut Client) -> Result<Option<Self>> {
-        let now = Self::fetch_at(&self.storage, &self.address, &self.root, client)?;
+    pub(super) fn fetch_again(&self, catalog: &mut dyn Catalog) -> Result<Option<Self>> {
+        let now = Self::fetch_at(&self.storage, &self.address, &self.root, catalog)?;
         if let Some(now) = &now {
             refusals::require_plain(&self.address, &now.table)?;
         }
@@ -91,17 +102,17 @@ impl CatalogTable {
 
     /// Whether Spark reads the table by its own code and schema (`USING parquet`), not by a serde.
     pub fn is_spark_source(&self) -> bool {
-        spark_schema::provider(&self.table.definition.parameters()).is_some()
+        spark_schema::provider(&self.table.definition.parameters).is_some()
     }
 
     /// The data columns, and the partition columns.
     pub fn columns(&self) -> Result<(Vec<Column>, Vec<Column>)> {
-        let parameters = self.table.definition.parameters();
-        let mut partition = self.table.partition_columns();
+        let parameters = &self.table.definition.parameters;
+        let mut partition = self.table.partition_columns.clone();
         let of_spark =
-            spark_schema::columns(&parameters).map_err(|error| error.at(&self.address))?;
+            spark_schema::columns(parameters).map_err(|error| error.at(&self.address))?;
         let Some(mut data) = of_spark.filter(|_| self.is_spark_source()) else {
-            return Ok((self.table.definition.columns(), partition));
+            return Ok((self.table.definition.columns.clone(), partition));
         };
         // Spark's schema has the partition columns too, in their true letter case and types.
         for column in &mut partition {
@@ -119,66 +130,83 @@ impl CatalogTable {
         self.root.to_string() == root.to_string()
     }
 
-    /// What the metastore calls the partition with these values.
-    pub(super) fn partition_name(&self, values: &[String]) -> String {
-        let level = |(column, value): (Column, &String)| {
-            format!(
-                "{}={}",
-                folder_name::escape(&column.name.to_lowercase()),
-                folder_name::escape(value)
-            )
-        };
-        self.table
-            .partition_columns()
-            .into_iter()
-            .zip(values)
-            .map(level)
-            .collect::<Vec<_>>()
-            .join("/")
-    }
-
     /// Those of the named partitions that exist, by name.
     pub(super) fn partitions(
         &self,
-        client: &mut Client,
+        catalog: &mut dyn Catalog,
         names: &[String],
     ) -> Result<HashMap<String, Partition>> {
-        let named = |partition: Partition| (self.partition_name(&partition.values()), partition);
-        Ok(client.partitions(names)?.into_iter().map(named).collect())
+        let named =
+            |partition: Partition| (self.table.partition_name(&partition.values), partition);
+        Ok(catalog
+            .partitions(&self.table, names)?
+            .into_iter()
+            .map(named)
+            .collect())
     }
 
     pub(super) fn locate(&self, partition: &Partition) -> Result<Location> {
-        self.storage.locate(partition.definition.location())
+        if partition.definition.location.is_empty() {
+            return Err(Error::refused(format_args!(
+                "the partition {} of {} has no location, or several; give it one",
+                self.table.partition_name(&partition.values),
+                self.address
+            )));
+        }
+        self.storage.locate(&partition.definition.location)
     }
 
     /// Relative to the table's folder if it is inside, and absolute otherwise. `None` in another store.
     pub(super) fn folder_of(&self, partition: &Partition) -> Result<Option<String>> {
-        let location = self.locate(partition)?;
+        Ok(self.folder_at(&self.locate(partition)?))
+    }
+
+    pub(super) fn folder_at(&self, location: &Location) -> Option<String> {
         if location.store.origin() != self.root.store.origin() {
-            return Ok(None);
+            return None;
         }
         let inside = location
             .path
             .strip_prefix(&format!("{}/", self.root.path.trim_end_matches('/')));
-        Ok(Some(inside.unwrap_or(&location.path).to_owned()))
+        Some(inside.unwrap_or(&location.path).to_owned())
     }
 
-    /// In the metastore's own spelling of the store, such as `s3a://`.
-    pub(super) fn new_partition(&self, values: &[String], folder: &str) -> Partition {
-        self.table.new_partition(
-            values,
-            &format!(
-                "{}/{folder}",
-                location_of(&self.table).trim_end_matches('/')
-            ),
-        )
+    /// In the catalog's own spelling of the store, such as `s3a://`.
+    pub(super) fn new_partition(
+        &self,
+        catalog: &dyn Catalog,
+        values: &[String],
+        folder: &str,
+    ) -> Result<Partition> {
+        let location = format!(
+            "{}/{folder}",
+            location_of(&self.table).trim_end_matches('/')
+        );
+        catalog.new_partition(&self.table, values, &location)
+    }
+
+    /// The values of the new partition in this folder, which spells them.
+    pub(super) fn values_in(&self, folder: &str) -> Vec<String> {
+        let projection = self.projection.as_ref();
+        let projected =
+            projection.and_then(|projection| projection.values_in(&self.root.join(folder)));
+        projected.unwrap_or_else(|| partition_values(folder))
+    }
+
+    /// Whether two readings of a table agree on all that says where its rows are, and how to read them.
+    pub(super) fn is_laid_out_like(&self, other: &Self) -> Result<bool> {
+        let (definition, others) = (&self.table.definition, &other.table.definition);
+        Ok(self.columns()? == other.columns()?
+            && self.file_settings()? == other.file_settings()?
+            && self.buckets()? == other.buckets()?
+            && projection::settings(definition).eq(projection::settings(others)))
     }
 
     /// Refuses a partition whose files would be misread with the table's settings.
     pub(super) fn require_like_table(&self, partition: &Partition) -> Result<()> {
         let name = format!(
             "the partition {} of {}",
-            self.partition_name(&partition.values()),
+            self.table.partition_name(&partition.values),
             self.address
         );
         let own = FileSettings::of(&self.table, &partition.definition)
@@ -194,16 +222,16 @@ impl CatalogTable {
 
     /// Every partition with its folder, wherever that is, in the order of their names.
     pub fn all_partitions(&self) -> Result<Vec<(Location, Vec<String>)>> {
-        if self.table.partition_columns().is_empty() {
+        if self.table.partition_columns.is_empty() {
             return Ok(vec![(self.root.clone(), Vec::new())]);
         }
-        let mut client = Client::new(&self.address, self.storage.options()?)?;
-        let names = client.partition_names()?;
-        let mut partitions = Vec::from_iter(self.partitions(&mut client, &names)?);
+        let mut catalog = self.connect()?;
+        let names = catalog.partition_names(&self.table)?;
+        let mut partitions = Vec::from_iter(self.partitions(&mut *catalog, &names)?);
         partitions.sort_by(|a, b| a.0.cmp(&b.0));
         let place = |(_, partition): &(String, Partition)| {
             self.require_like_table(partition)?;
-            Ok((self.locate(partition)?, partition.values()))
+            Ok((self.locate(partition)?, partition.values.clone()))
         };
         partitions.iter().map(place).collect()
     }
@@ -212,11 +240,11 @@ impl CatalogTable {
 /// Spark keeps the location of its own kind of table in a serde parameter, and may give Hive a stand-in.
 fn location_of(table: &Table) -> String {
     let definition = &table.definition;
-    let of_spark = spark_schema::provider(&definition.parameters()).and_then(|_| {
+    let of_spark = spark_schema::provider(&definition.parameters).and_then(|_| {
         definition
-            .serde_parameters()
-            .into_iter()
+            .serde_parameters
+            .iter()
             .find(|(name, _)| name.eq_ignore_ascii_case("path"))
     });
-    of_spark.map_or_else(|| definition.location().to_owned(), |(_, path)| path)
+    of_spark.map_or_else(|| definition.location.clone(), |(_, path)| path.clone())
 }

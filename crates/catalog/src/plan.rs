@@ -1,16 +1,17 @@
-//! Planning a commit's steps in the metastore, and refusing now what it would refuse afterwards.
+//! Planning a commit's steps in the catalog, and refusing now what it would refuse afterwards.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use arrow::datatypes::FieldRef;
 use keepone_base::{Error, Result};
-use keepone_metastore::Client;
-use keepone_values::{quoted, same_name};
+use keepone_commit::FORMAT_2;
+use keepone_values::same_name;
 use serde_json::Value;
 
+use crate::address::Address;
+use crate::catalog::Catalog;
 use crate::columns::Retyping;
 use crate::entry::CatalogTable;
-use crate::folder_name::{self, NULL_VALUE};
 use crate::registry::Registry;
 use crate::steps::{CatalogSteps, PartitionAction, PartitionStep};
 use crate::types;
@@ -33,8 +34,12 @@ pub fn plan(
     emptied: &[String],
     changes: ColumnChanges,
 ) -> Result<Value> {
+    let address = &table.table.full_address;
+    // Release 0.1.0 knows only a metastore that is named by its host, and would pass over other steps.
+    let is_known_to_all = matches!(address, Address::Hive(address) if address.server.is_some());
     let mut steps = CatalogSteps {
-        table: table.address.to_string(),
+        table: address.to_string(),
+        format: (!is_known_to_all).then_some(FORMAT_2),
         widen_columns: retypings(table, changes.retyped)?,
         ..CatalogSteps::default()
     };
@@ -43,14 +48,13 @@ pub fn plan(
         steps.add_columns.push((column.name, column.hive_type));
     }
     if let Some(registry) = registry {
-        steps.partitions = partition_steps(registry, touched, emptied)?;
+        steps.partitions = partition_steps(table, registry, touched, emptied);
     }
 
-    let mut client = Client::new(&table.address, table.storage.options()?)?;
-    require_unchanged(table, &steps, &mut client)?;
-    require_allowed_types(table, &steps, &mut client)?;
-    require_allowed_values(table, &steps, &mut client)?;
-    require_distinct_names(table, &steps, &mut client)?;
+    let mut catalog = table.connect()?;
+    require_unchanged(table, &steps, &mut *catalog)?;
+    require_allowed_types(table, &steps, &mut *catalog)?;
+    require_allowed_partitions(table, &steps, &mut *catalog)?;
     serde_json::to_value(steps).map_err(Error::storage)
 }
 
@@ -78,52 +82,43 @@ fn retypings(table: &CatalogTable, retyped: &[FieldRef]) -> Result<Vec<Retyping>
 }
 
 fn partition_steps(
+    table: &CatalogTable,
     registry: &Registry,
     touched: &BTreeSet<&str>,
     emptied: &[String],
-) -> Result<Vec<PartitionStep>> {
+) -> Vec<PartitionStep> {
     let emptied: HashSet<&str> = emptied.iter().map(String::as_str).collect();
     let mut steps = Vec::new();
     for &folder in touched {
         steps.push(match registry.partition_in(folder) {
-            None => PartitionStep::new(PartitionAction::Register, values_of(folder), folder),
+            None => PartitionStep::new(PartitionAction::Register, table.values_in(folder), folder),
             Some(partition) if emptied.contains(folder) => {
-                PartitionStep::dropping(&partition, folder)?
+                PartitionStep::dropping(&partition, folder)
             }
-            Some(partition) => {
-                PartitionStep::new(PartitionAction::Keep, partition.values(), folder)
-            }
+            Some(partition) => PartitionStep::new(PartitionAction::Keep, partition.values, folder),
         });
     }
-    Ok(steps)
+    steps
 }
 
-/// A new partition's folder spells its values.
-fn values_of(folder: &str) -> Vec<String> {
-    let values = folder.split('/').filter_map(folder_name::parse);
-    values
-        .map(|(_, value)| value.unwrap_or_else(|| NULL_VALUE.to_owned()))
-        .collect()
-}
-
-/// The last look before the commit: the metastore says what it said when the run began.
+/// The last look before the commit: the catalog says what it said when the run began.
 fn require_unchanged(
     table: &CatalogTable,
     steps: &CatalogSteps,
-    client: &mut Client,
+    catalog: &mut dyn Catalog,
 ) -> Result<()> {
     let conflict = |what: String| {
         Error::conflict(format_args!(
             "another program changed {what} during this run"
         ))
     };
-    let Some(now) = table.fetch_again(client)? else {
+    let Some(now) = table.fetch_again(catalog)? else {
         return Err(conflict(table.address.to_string()));
     };
-    if now.columns()? != table.columns()? || now.file_settings()? != table.file_settings()? {
+    if !now.is_laid_out_like(table)? {
         return Err(conflict(table.address.to_string()));
     }
-    match steps.misplaced(&now, client)? {
+    match steps.misplaced(&now, catalog)? {
         Some(partition) => Err(conflict(partition)),
         None => Ok(()),
     }
@@ -132,10 +127,10 @@ fn require_unchanged(
 fn require_allowed_types(
     table: &CatalogTable,
     steps: &CatalogSteps,
-    client: &mut Client,
+    catalog: &mut dyn Catalog,
 ) -> Result<()> {
     for change in &steps.widen_columns {
-        if !change.is_allowed(&table.table, client)? {
+        if !change.is_allowed(&table.table, catalog)? {
             let error = Error::refused(format_args!(
                 "the metastore would not let column {} of {} change from {} to {}; that needs \
                  hive.metastore.disallow.incompatible.col.type.changes=false in the metastore's own settings",
@@ -147,54 +142,24 @@ fn require_allowed_types(
     Ok(())
 }
 
-/// A metastore can be set to take only some characters in a partition's values.
-fn require_allowed_values(
+fn require_allowed_partitions(
     table: &CatalogTable,
     steps: &CatalogSteps,
-    client: &mut Client,
+    catalog: &mut dyn Catalog,
 ) -> Result<()> {
-    let mut values = Vec::new();
-    for step in steps.new_partitions() {
-        values.extend_from_slice(&step.values);
-    }
-    if values.is_empty() {
+    let new: Vec<&[String]> = steps
+        .new_partitions()
+        .map(|step| &step.values[..])
+        .collect();
+    if new.is_empty() {
         return Ok(());
     }
-    match client.objection_to_partition_values(&values)? {
+    match catalog.objection_to(&table.table, &new)? {
         Some(objection) => Err(Error::refused(format_args!(
-            "the metastore would not register a new partition of {}: {objection}; change such values with --derive",
-            table.address
+            "{} would not register a new partition of {}: {objection}",
+            catalog.describe(),
+            table.address.name()
         ))),
         None => Ok(()),
     }
-}
-
-/// The databases behind metastores often take `cc=us` and `cc=us ` for one name.
-fn require_distinct_names(
-    table: &CatalogTable,
-    steps: &CatalogSteps,
-    client: &mut Client,
-) -> Result<()> {
-    let new_names: Vec<String> = steps
-        .new_partitions()
-        .map(|step| table.partition_name(&step.values))
-        .collect();
-    // Such a database also answers a question for one of them with the other.
-    let registered = table.partitions(client, &new_names)?;
-
-    let mut by_trimmed_name = HashMap::new();
-    for name in registered.keys().chain(&new_names) {
-        if let Some(other) = by_trimmed_name.insert(name.trim_end_matches(' '), name)
-            && other != name
-        {
-            return Err(Error::refused(format_args!(
-                "the metastore cannot tell the partitions {} and {} of {} apart, as they differ only \
-                 in spaces at the end; give them one spelling with --derive",
-                quoted(name),
-                quoted(other),
-                table.address
-            )));
-        }
-    }
-    Ok(())
 }

@@ -1,11 +1,12 @@
-//! Tables that are more than their files, told by their entry in the metastore.
+//! Tables that are more than their files, told by their entry in the catalog.
 
 use std::fmt::Display;
 
 use keepone_base::{Error, Result};
-use keepone_metastore::{Address, Definition, Table};
 
 use super::spark_schema;
+use crate::address::Address;
+use crate::objects::{Definition, Table};
 
 const OPEN_FORMATS: [(&str, &str); 4] = [
     ("iceberg", "an Apache Iceberg table"),
@@ -17,28 +18,33 @@ const OPEN_FORMATS: [(&str, &str); 4] = [
 /// Refuses a table whose files alone are not its rows.
 pub fn require_plain(address: &Address, table: &Table) -> Result<()> {
     let definition = &table.definition;
-    let parameters = definition.parameters();
+    let parameters = &definition.parameters;
     let get = |name: &str| {
         parameters
             .iter()
             .find(|(key, _)| key.eq_ignore_ascii_case(name))
             .map(|(_, value)| value)
     };
-    let provider = spark_schema::provider(&parameters);
+    let provider = spark_schema::provider(parameters);
     let handler = get("storage_handler");
-    let signs = [get("table_type"), provider.as_ref(), handler]
-        .into_iter()
-        .flatten()
-        .map(String::as_str);
+    let signs = [
+        get("table_type"),
+        get("classification"),
+        provider.as_ref(),
+        handler,
+    ]
+    .into_iter()
+    .flatten()
+    .map(String::as_str);
     let signs: Vec<String> = signs
-        .chain([definition.input_format()])
+        .chain([definition.input_format.as_str()])
         .map(str::to_lowercase)
         .collect();
     let open_format = OPEN_FORMATS
         .iter()
         .find(|(word, _)| signs.iter().any(|sign| sign.contains(word)));
 
-    let kind = if table.kind().ends_with("_VIEW") {
+    let kind = if table.kind.ends_with("_VIEW") {
         return Err(Error::refused(format_args!(
             "{address} is a view; name the table that it reads"
         )));
@@ -48,10 +54,10 @@ pub fn require_plain(address: &Address, table: &Table) -> Result<()> {
         (*kind).to_owned()
     } else if let Some(handler) = handler {
         format!("a table of the storage handler {handler}")
-    } else if definition.location().is_empty() {
+    } else if definition.location.is_empty() {
         "a table with no location".to_owned()
     } else if provider.is_some()
-        && !table.partition_columns().is_empty()
+        && !table.partition_columns.is_empty()
         && get("spark.sql.partitionProvider").is_none_or(|tracker| tracker != "catalog")
     {
         return Err(Error::refused(format_args!(
@@ -68,7 +74,7 @@ pub fn require_plain(address: &Address, table: &Table) -> Result<()> {
 
 /// Refuses a table or a partition in which a row's folder depends on a data column.
 pub fn require_unskewed(name: impl Display, definition: &Definition) -> Result<()> {
-    if !definition.has_skew_folders() {
+    if !definition.has_skew_folders {
         return Ok(());
     }
     Err(Error::refused(format_args!(

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use keepone_base::{Error, Result, lock};
-use keepone_metastore::{Client, Partition};
 use keepone_store::path;
 
 use crate::entry::CatalogTable;
+use crate::objects::{Partition, partition_values};
 use crate::{buckets, refusals};
 
 /// What the metastore's database holds.
@@ -30,10 +30,10 @@ struct Fetched {
 impl Registry {
     /// `None` for a table with no partition column.
     pub fn of(table: &Arc<CatalogTable>) -> Result<Option<Self>> {
-        if table.table.partition_columns().is_empty() {
+        if table.table.partition_columns.is_empty() {
             return Ok(None);
         }
-        let mut names = Client::new(&table.address, table.storage.options()?)?.partition_names()?;
+        let mut names = table.connect()?.partition_names(&table.table)?;
         names.sort_unstable();
         Ok(Some(Self {
             table: table.clone(),
@@ -71,10 +71,10 @@ impl Registry {
             .map(str::to_owned)
             .collect();
         if !missing.is_empty() {
-            known.extend(self.table.partitions(
-                &mut Client::new(&self.table.address, self.table.storage.options()?)?,
-                &missing,
-            )?);
+            known.extend(
+                self.table
+                    .partitions(&mut *self.table.connect()?, &missing)?,
+            );
         }
         Ok(())
     }
@@ -117,6 +117,24 @@ impl Registry {
         )))
     }
 
+    /// Where the table's partition projection puts a new partition. `None` for a table without one.
+    pub fn projected_folder(&self, name: &str) -> Result<Option<String>> {
+        let table = &*self.table;
+        let Some(projection) = &table.projection else {
+            return Ok(None);
+        };
+        let location = projection.locate_new(&partition_values(name));
+        let location = location.map_err(|error| error.at(&table.address))?;
+        match table.folder_at(&location) {
+            Some(folder) => Ok(Some(folder)),
+            None => Err(Error::refused(format_args!(
+                "the partition projection of {} leads to {location}, in another bucket or file system than \
+                 the table's location, where one commit cannot reach; give the table a location there",
+                table.address
+            ))),
+        }
+    }
+
     /// Refuses a partition that could not be registered under this name, in this folder.
     pub fn require_room(&self, name: &str, folder: &str) -> Result<()> {
         if name.chars().count() > LONGEST_NAME {
@@ -128,7 +146,12 @@ impl Registry {
     }
 
     /// Whether the folder is, or is inside, that of a partition which this run has asked for.
+    ///
+    /// With a projection that cannot be ruled out, since a folder's name may pass for other values.
     pub fn has_handed_out(&self, folder: &str) -> bool {
+        if self.table.projection.is_some() {
+            return true;
+        }
         let owners = &lock(&self.fetched).owners;
         path::ancestors(folder)
             .chain([folder])

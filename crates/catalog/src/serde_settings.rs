@@ -1,10 +1,10 @@
 //! From a serde and its parameters to how the files are read.
 
 use keepone_base::{Error, Result};
-use keepone_metastore::{Definition, Parameters, Table};
 use keepone_text::TextOptions;
 
 use super::spark_schema;
+use crate::objects::{Definition, Parameters, Table};
 
 /// Parameters that change what a file means, each with the values that keepone reads as Hive does.
 const OTHER_READINGS: [(&str, &[&str]); 10] = [
@@ -31,8 +31,8 @@ impl FileSettings {
     /// `stored` is the table's own definition, or that of one of its partitions.
     pub(super) fn of(table: &Table, stored: &Definition) -> Result<Self> {
         // As in Hive, the table's parameters win over the serde's.
-        let mut parameters = stored.serde_parameters();
-        parameters.extend(table.definition.parameters());
+        let mut parameters = stored.serde_parameters.clone();
+        parameters.extend(table.definition.parameters.clone());
         for (name, understood) in OTHER_READINGS {
             if let Some(value) = parameters
                 .get(name)
@@ -51,8 +51,8 @@ impl FileSettings {
             };
         }
         let class = |name: &'_ str| name.rsplit('.').next().unwrap_or_default().to_owned();
-        let serde = stored.serde();
-        let input = stored.input_format();
+        let serde = &stored.serde;
+        let input = &stored.input_format;
         match (&*class(serde), &*class(input)) {
             ("ParquetHiveSerDe", "MapredParquetInputFormat") => Ok(Self::Parquet),
             ("OrcSerde", "OrcInputFormat") => Ok(Self::Orc),

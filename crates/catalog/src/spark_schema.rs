@@ -2,10 +2,10 @@
 
 use arrow::datatypes::DataType;
 use keepone_base::{Error, Result};
-use keepone_metastore::{Column, Definition, Parameters};
 use keepone_values::{same_name, type_name};
 use serde_json::{Value, json};
 
+use crate::objects::{Column, Definition, Parameters};
 use crate::types;
 
 const SCHEMA: &str = "spark.sql.sources.schema";
@@ -30,7 +30,7 @@ pub fn has_stand_in(table: &Definition) -> bool {
         name: "col".to_owned(),
         hive_type: "array<string>".to_owned(),
     };
-    provider(&table.parameters()).is_some() && table.columns() == [stand_in]
+    provider(&table.parameters).is_some() && table.columns == [stand_in]
 }
 
 /// Partition columns too. `None` if Spark has left no schema.

@@ -1,18 +1,22 @@
-//! What a commit does in the metastore. The serialised form is a part of the state format.
+//! What a commit does in the catalog. The serialised form is a part of the state format.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use keepone_base::{Error, Result};
-use keepone_metastore::{Client, Column, Partition};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::catalog::Catalog;
 use crate::columns::Retyping;
 use crate::entry::CatalogTable;
+use crate::objects::{Column, Partition};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct CatalogSteps {
-    /// The `hive://` URL.
+    /// The `hive://` or `glue://` URL.
     pub table: String,
+    /// The state format that these steps need, unless release 0.1.0 can take them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u64>,
     /// Names and Hive types.
     pub add_columns: Vec<(String, String)>,
     pub remove_columns: Vec<(String, String)>,
@@ -31,7 +35,7 @@ pub struct PartitionStep {
     pub values: Vec<String>,
     pub folder: String,
     pub action: PartitionAction,
-    /// What the metastore held for a dropped partition, in base64, for an undo to put back.
+    /// What the catalog held for a dropped partition, in base64, for an undo to put back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     saved: Option<String>,
 }
@@ -88,8 +92,12 @@ impl CatalogSteps {
     }
 
     /// A partition that is not registered where these steps expect it, before they are taken.
-    pub fn misplaced(&self, table: &CatalogTable, client: &mut Client) -> Result<Option<String>> {
-        for (step, found) in look_up(table, client, &self.partitions)? {
+    pub fn misplaced(
+        &self,
+        table: &CatalogTable,
+        catalog: &mut dyn Catalog,
+    ) -> Result<Option<String>> {
+        for (step, found) in look_up(table, catalog, &self.partitions)? {
             let is_as_expected = match found {
                 Some(partition) => step.is_in_place(table, &partition)?,
                 None => step.action == PartitionAction::Register,
@@ -102,18 +110,18 @@ impl CatalogSteps {
     }
 }
 
-/// Each step with what the metastore now holds under its values.
+/// Each step with what the catalog now holds under its values.
 pub fn look_up<'a>(
     table: &CatalogTable,
-    client: &mut Client,
+    catalog: &mut dyn Catalog,
     steps: impl IntoIterator<Item = &'a PartitionStep>,
 ) -> Result<Vec<(&'a PartitionStep, Option<Partition>)>> {
     let steps = Vec::from_iter(steps);
     let names: Vec<String> = steps
         .iter()
-        .map(|step| table.partition_name(&step.values))
+        .map(|step| table.table.partition_name(&step.values))
         .collect();
-    let mut found = table.partitions(client, &names)?;
+    let mut found = table.partitions(catalog, &names)?;
     Ok(steps
         .into_iter()
         .zip(names)
@@ -132,17 +140,17 @@ impl PartitionStep {
     }
 
     /// Drops a partition, and keeps its entry for an undo.
-    pub fn dropping(partition: &Partition, folder: &str) -> Result<Self> {
-        Ok(Self {
-            saved: Some(BASE64_STANDARD.encode(partition.to_bytes()?)),
-            ..Self::new(PartitionAction::Drop, partition.values(), folder)
-        })
+    pub fn dropping(partition: &Partition, folder: &str) -> Self {
+        Self {
+            saved: Some(BASE64_STANDARD.encode(&partition.record)),
+            ..Self::new(PartitionAction::Drop, partition.values.clone(), folder)
+        }
     }
 
     pub fn describe(&self, table: &CatalogTable) -> String {
         format!(
             "the partition {} of {}",
-            table.partition_name(&self.values),
+            table.table.partition_name(&self.values),
             table.address
         )
     }
@@ -153,12 +161,12 @@ impl PartitionStep {
     }
 
     /// The entry that was saved when the partition was dropped, or else a new one.
-    pub fn to_register(&self, table: &CatalogTable) -> Result<Partition> {
+    pub fn to_register(&self, table: &CatalogTable, catalog: &dyn Catalog) -> Result<Partition> {
         let Some(saved) = &self.saved else {
-            return Ok(table.new_partition(&self.values, &self.folder));
+            return table.new_partition(catalog, &self.values, &self.folder);
         };
         let bytes = BASE64_STANDARD.decode(saved).map_err(Error::refused)?;
-        table.table.restore_partition(&bytes)
+        catalog.restore_partition(&table.table, &bytes)
     }
 }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Field, FieldRef};
 use keepone_base::{BadValue, Error, Result};
-use keepone_metastore::Column;
 use keepone_values::{cast_exact, parse_columns, quoted, type_name};
+
+use crate::objects::Column;
 
 /// The longest name of a column that a metastore's database holds.
 const LONGEST_NAME: usize = 767;

@@ -209,7 +209,11 @@ impl Entry {
         // Release 0.1.0 takes such a path for damage.
         let has_unexplained_path =
             self.catalog.is_none() && self.steps.all_files().any(FileRecord::is_outside_table);
+        // Release 0.1.0 would pass over the steps for a catalog that it does not know.
+        let has_newer_steps =
+            (self.catalog.as_ref()).is_some_and(|steps| steps["format"] == FORMAT_2);
         if self.state_flag.is_some()
+            || has_newer_steps
             || has_state_files
             || has_unexplained_path
             || !self.hooks.is_empty()

@@ -58,7 +58,7 @@ impl Hooks {
             return Ok(&**hook);
         }
         let fault = if name == CATALOG_HOOK {
-            "changes a metastore too; name the table by its hive:// URL".to_owned()
+            "changes a metastore too; name the table by its hive:// or glue:// URL".to_owned()
         } else {
             format!("has steps for '{name}', which this keepone cannot take; upgrade keepone")
         };

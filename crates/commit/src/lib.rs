@@ -62,6 +62,7 @@ mod requests;
 mod syncer;
 
 pub use conflicts::{ReadSet, Watch};
+pub use entry::FORMAT_2;
 pub use file_steps::TableFile;
 pub use flags::{PUBLISHING_FLAG, is_half_published};
 pub use history::Commit;

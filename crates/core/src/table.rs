@@ -123,15 +123,15 @@ keepone_options::options! {
     #[non_exhaustive]
     pub struct Table {
         /// The table's folder: a path, or an `s3://`, `gs://`, `abfss://` or `hdfs://` URL. Or its
-        /// name in a metastore, as `hive://HOST:PORT/db.table`.
+        /// name in a catalog, as `hive://HOST:PORT/db.table` or `glue://db.table`.
         pub location: String,
 
         /// Where the log, the index and retired files are kept. The default is `_keepone/NAME`
         /// beside the table.
         pub state: Option<String> => FINDING.flag("DIR", TextAs("Location")),
 
-        /// A setting for object stores or HDFS, as `aws_region=eu-west-1`; repeatable, and never
-        /// remembered.
+        /// A setting for object stores, HDFS or a catalog, as `aws_region=eu-west-1`; repeatable,
+        /// and never remembered.
         pub storage_options: BTreeMap<String, String>
             => FINDING.flag("KEY=VALUE", KeyValue).spelled("storage-option"),
 

@@ -160,6 +160,15 @@ impl Definition {
         );
     }
 
+    /// The whole table or partition, in Thrift's binary encoding.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.record
+            .write(&mut TBinaryOutputProtocol::new(&mut bytes, true))
+            .map_err(Error::storage)?;
+        Ok(bytes)
+    }
+
     fn storage(&self) -> &Record {
         self.record.record(self.storage_field)
     }
@@ -185,6 +194,11 @@ impl Table {
                 parameters_field: table::PARAMETERS,
             },
         }
+    }
+
+    /// From [`Definition::to_bytes`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        decode(bytes).map(Self::new)
     }
 
     /// Such as `EXTERNAL_TABLE` or `VIRTUAL_VIEW`.
@@ -214,12 +228,9 @@ impl Table {
         partition
     }
 
-    /// A partition of this table, from [`Partition::to_bytes`].
+    /// A partition of this table, from [`Definition::to_bytes`].
     pub fn restore_partition(&self, bytes: &[u8]) -> Result<Partition> {
-        let record = Record::read(&mut TBinaryInputProtocol::new(bytes, true), 0);
-        Ok(self.adopt(record.map_err(|cause| {
-            Error::refused(format_args!("a saved partition is damaged: {cause}"))
-        })?))
+        Ok(self.adopt(decode(bytes)?))
     }
 
     fn adopt(&self, mut record: Record) -> Partition {
@@ -263,16 +274,14 @@ impl Partition {
             .map(str::to_owned)
             .collect()
     }
+}
 
-    /// In Thrift's binary encoding.
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.definition
-            .record
-            .write(&mut TBinaryOutputProtocol::new(&mut bytes, true))
-            .map_err(Error::storage)?;
-        Ok(bytes)
-    }
+fn decode(bytes: &[u8]) -> Result<Record> {
+    Record::read(&mut TBinaryInputProtocol::new(bytes, true), 0).map_err(|cause| {
+        Error::refused(format_args!(
+            "a saved entry of the metastore's is damaged: {cause}"
+        ))
+    })
 }
 
 fn parameters(map: Option<&Value>) -> Parameters {

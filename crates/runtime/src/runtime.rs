@@ -43,7 +43,21 @@ pub struct Runtime {
     pub budget: Budget,
     pub storage: Storage,
     observer: Option<Arc<dyn Observer>>,
-    warnings: Mutex<Vec<String>>,
+    warnings: Warnings,
+}
+
+#[derive(Clone, Default)]
+struct Warnings(Arc<Mutex<Vec<String>>>);
+
+impl Warnings {
+    fn add(&self, warning: String) {
+        let mut warnings = lock(&self.0);
+        // A command that starts over meets the same things again.
+        if !warnings.contains(&warning) {
+            tracing::info!("warning: {warning}");
+            warnings.push(warning);
+        }
+    }
 }
 
 impl Runtime {
@@ -77,7 +91,7 @@ impl Runtime {
             budget: Budget::new(memory_limit / 3),
             storage: Storage::new(resources.storage_options.clone(), resources.store.clone()),
             observer: resources.observer.clone(),
-            warnings: Mutex::default(),
+            warnings: Warnings::default(),
         }
     }
 
@@ -101,18 +115,18 @@ impl Runtime {
 
     /// Notes something for the report that the user should know, though the command goes on.
     pub fn warn(&self, warning: impl Into<String>) {
-        let warning = warning.into();
-        let mut warnings = lock(&self.warnings);
-        // A command that starts over meets the same things again.
-        if !warnings.contains(&warning) {
-            tracing::info!("warning: {warning}");
-            warnings.push(warning);
-        }
+        self.warnings.add(warning.into());
+    }
+
+    /// Does what [`Runtime::warn`] does, for code that cannot borrow the runtime.
+    pub fn warner(&self) -> impl Fn(String) + Send + Sync + 'static {
+        let warnings = self.warnings.clone();
+        move |warning| warnings.add(warning)
     }
 
     /// The warnings so far, in order.
     pub fn warnings(&self) -> Vec<String> {
-        lock(&self.warnings).clone()
+        lock(&self.warnings.0).clone()
     }
 
     /// Tells the observer that work of `total` units starts. With 0, its length is unknown.

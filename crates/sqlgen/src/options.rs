@@ -45,7 +45,7 @@ keepone_options::options! {
         /// location.
         pub name: Option<String> => SCRIPT.flag("NAME", TEXT),
 
-        /// The table or view that holds the batch, as a name or a `hive://` URL. With none, the
+        /// The table or view that holds the batch, as a name or a catalog's URL. With none, the
         /// script is a dedupe.
         pub staging: Option<String>,
 

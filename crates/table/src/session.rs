@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use keepone_base::{Error, Result};
-use keepone_catalog::{CatalogHook, CatalogTable};
+use keepone_catalog::{Address, CatalogHook, CatalogTable};
 use keepone_commit::{Access, CATALOG_HOOK, OpenOptions, Session};
-use keepone_metastore::Address;
 use keepone_runtime::Runtime;
 use keepone_store::Location;
 
@@ -48,6 +47,7 @@ pub fn open_session(
         storage: storage.clone(),
         root: root.clone(),
         address,
+        warn: Box::new(runtime.warner()),
     };
     let on_wait = || {
         tracing::info!(table = %root, "waiting for another run");

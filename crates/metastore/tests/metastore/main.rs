@@ -111,6 +111,7 @@ fn a_saved_partition_keeps_unknown_fields() {
     });
     let mut client = Client::new(&server.address, &Parameters::new()).unwrap();
     let saved = client.partitions(&["day=1".into()]).unwrap()[0]
+        .definition
         .to_bytes()
         .unwrap();
     let restored = client
@@ -120,7 +121,7 @@ fn a_saved_partition_keeps_unknown_fields() {
         .restore_partition(&saved)
         .unwrap();
     assert_eq!(
-        (restored.values(), restored.to_bytes().unwrap()),
+        (restored.values(), restored.definition.to_bytes().unwrap()),
         (vec!["1".into()], partition)
     );
 }

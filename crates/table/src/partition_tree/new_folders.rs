@@ -88,6 +88,9 @@ impl PartitionTree<'_> {
 
     /// A metastore's names have the columns in lower case, but the table's folders may not.
     fn folder_to_register(&self, registry: &Registry, name: &str) -> Result<String> {
+        if let Some(folder) = registry.projected_folder(name)? {
+            return self.require_still_empty(folder);
+        }
         let mut folder = String::new();
         for (depth, level) in name.split('/').enumerate() {
             let value = level.split_once('=').map_or(level, |(_, value)| value);
@@ -99,6 +102,17 @@ impl PartitionTree<'_> {
             Some(file) => Err(Error::refused(format_args!(
                 "the partition {name} is not in the metastore, but its folder holds files such as {}, whose rows would \
                  join the table; register it with ALTER TABLE ... ADD PARTITION if they belong, or else move them away",
+                self.table.folders.locate(&file.path)
+            ))),
+        }
+    }
+
+    /// A projected partition exists as soon as its folder does, and this one did not when the run began.
+    fn require_still_empty(&self, folder: String) -> Result<String> {
+        match self.table.folders.any_file(&folder)? {
+            None => Ok(folder),
+            Some(file) => Err(Error::conflict(format_args!(
+                "another program wrote {} during this run",
                 self.table.folders.locate(&file.path)
             ))),
         }

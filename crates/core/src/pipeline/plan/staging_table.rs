@@ -12,7 +12,8 @@ use keepone_runtime::Runtime;
 use keepone_table::folder_name::NULL_VALUE;
 use keepone_table::{Description, Hint};
 
-/// The files of its registered partitions, in the order of their names. `None` unless `argument` is a `hive://` URL.
+/// The files of its registered partitions, in the order of their names. `None` unless `argument` is
+/// a `hive://` or `glue://` URL.
 pub fn inputs(runtime: &Runtime, argument: &str) -> Result<Option<Vec<Input>>> {
     let Some(table) = CatalogTable::find(&runtime.storage, argument)? else {
         return Ok(None);
