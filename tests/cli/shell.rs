@@ -34,6 +34,14 @@ impl Shell {
                 "examples/changes.jsonl",
                 include_str!("../../examples/changes.jsonl"),
             ),
+            (
+                "examples/debezium/0.json",
+                include_str!("../../examples/debezium/0.json"),
+            ),
+            (
+                "examples/debezium/1.json",
+                include_str!("../../examples/debezium/1.json"),
+            ),
         ])
     }
 

@@ -144,7 +144,7 @@ fn by_extension(name: &str) -> Option<BatchFormat> {
     })
 }
 
-fn by_magic(head: &[u8]) -> Option<BatchFormat> {
+pub fn by_magic(head: &[u8]) -> Option<BatchFormat> {
     let format = match head {
         [b'P', b'A', b'R', b'1' | b'E', ..] => BatchFormat::Parquet,
         [b'O', b'R', b'C', ..] => BatchFormat::Orc,
@@ -158,7 +158,7 @@ fn by_magic(head: &[u8]) -> Option<BatchFormat> {
     head.contains(&0).then_some(format)
 }
 
-fn refuse_foreign(name: &str, head: &[u8]) -> Result<()> {
+pub fn refuse_foreign(name: &str, head: &[u8]) -> Result<()> {
     let (kind, remedy) = match head {
         [b'P', b'K', 3, 4, ..] => (
             "a zip archive or a workbook",

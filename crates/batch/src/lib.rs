@@ -8,6 +8,7 @@ mod change;
 mod columns;
 mod conform;
 mod detect;
+mod feed;
 mod growth;
 mod keys;
 mod limits;
@@ -31,6 +32,7 @@ use rayon::prelude::*;
 
 pub use change::{CHANGE_POSITION, Change, Feed};
 pub use conform::BadCell;
+pub use feed::{FeedOptions, KeyColumn};
 pub use options::{BatchFormat, Declaration, Input, ReadOptions};
 pub use originals::{Original, Originals};
 pub use packed::UNPACKED;
@@ -54,6 +56,8 @@ pub struct Chunk {
     /// `None` where no row did, for a column that the whole file [`lacks`](Batch::lacks), and
     /// without [`note_absent_keys`](ReadOptions::note_absent_keys).
     pub absent: Vec<Option<BooleanBuffer>>,
+    /// What each row of a change feed does. Empty for any other batch.
+    pub changes: Vec<Change>,
 }
 
 /// The rows of all inputs, in their order.
@@ -72,16 +76,15 @@ impl Batch {
     /// stands for a partition column of undeclared type. Other columns keep or infer their own.
     /// Under `widen` or `add_columns`, a known column may come out in a type that holds more.
     pub fn open(inputs: &[Input], options: &ReadOptions, known: &Schema) -> Result<Batch> {
-        let readers: Vec<_> = inputs
-            .par_iter()
-            .map(|input| {
-                detect::open(input, options, known)
-                    .map_err(|error| error.in_file(input.source.name()))
-            })
-            .collect();
+        let open = |input| detect::open(input, options, known);
+        let readers = match &options.feed {
+            Some(feed) => feed::open(inputs, feed, options, known)?,
+            None => inputs.par_iter().map(open).collect(),
+        };
         let mut opened = Vec::new();
         for (input, reader) in inputs.iter().zip(readers) {
-            opened.extend(reader?.map(|reader| (input, reader)));
+            let reader = reader.map_err(|error| error.in_file(input.source.name()))?;
+            opened.extend(reader.map(|reader| (input, reader)));
         }
         let (schema, roles, files) = columns::unite(opened, options, known)?;
         let parts =
@@ -157,6 +160,7 @@ impl Batch {
                 bad_values,
                 absent: conformer.absent(&notes),
                 broken_rows: notes.broken,
+                changes: notes.changes,
             })
         }))
     }

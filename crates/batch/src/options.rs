@@ -7,6 +7,7 @@ use keepone_text::TextOptions;
 use keepone_values::{Spelling, Zone};
 use serde::{Deserialize, Serialize};
 
+use crate::FeedOptions;
 use crate::growth::Allowed;
 
 /// One file of a batch.
@@ -103,6 +104,8 @@ pub struct ReadOptions {
     pub keep_broken_rows: bool,
     /// The schema of a larger batch that these files are a part of. Nothing is then inferred.
     pub settled: Option<SchemaRef>,
+    /// `--feed`.
+    pub feed: Option<FeedOptions>,
 }
 
 impl ReadOptions {

@@ -8,6 +8,7 @@ use keepone_format::Batches;
 use keepone_values::instants::{has_instants, marked, names_zone};
 use keepone_values::{Spelling, Zone, canonical_field, cast_field, cast_field_in};
 
+use crate::Change;
 use crate::originals::{self, Originals};
 
 pub type Converted = Result<ArrayRef, BadValue>;
@@ -86,7 +87,7 @@ pub fn with_instants(column: Field, zone: Zone) -> Field {
     marked(&column, zone, &names_zone)
 }
 
-fn convert_typed(values: &ArrayRef, own: &Field, to: &Field, zone: Zone) -> Converted {
+pub fn convert_typed(values: &ArrayRef, own: &Field, to: &Field, zone: Zone) -> Converted {
     if zone.is_utc() {
         return cast_field(values, own, to);
     }
@@ -133,6 +134,8 @@ pub struct Notes {
     pub absent: Vec<BooleanBuffer>,
     /// The rows that could not be cut into values, ascending. They are NULL in every column.
     pub broken: Vec<BadValue>,
+    /// For each row of a change feed.
+    pub changes: Vec<Change>,
 }
 
 /// A CSV field without quotes that has two readings if its column turns out to be text.

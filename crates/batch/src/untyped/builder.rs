@@ -53,6 +53,7 @@ impl RowBuilder {
             doubts: self.doubts,
             broken: self.broken,
             absent: self.absent.iter_mut().map(|rows| rows.finish()).collect(),
+            changes: Vec::new(),
         };
         Ok((rows.map_err(Error::refused)?, notes))
     }

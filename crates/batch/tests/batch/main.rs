@@ -1,6 +1,7 @@
 mod advice;
 mod csv;
 mod damage;
+mod feeds;
 mod files;
 mod growth;
 mod inference;

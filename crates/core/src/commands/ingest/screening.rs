@@ -70,7 +70,9 @@ impl Run<'_> {
         }
 
         let mut has_changed = !faults.is_empty();
-        for (index, fit) in &fits {
+        // Under `keep`, a column that a file lacks is no NULL, which would replace a value.
+        let keeps = options.clone().with_implied().missing_columns == Some(MissingColumns::Keep);
+        for (index, fit) in fits.iter().filter(|_| !keeps) {
             // Before a column was added, its rows have NULL there.
             let later = columns
                 .iter()

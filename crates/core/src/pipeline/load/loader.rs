@@ -163,6 +163,7 @@ impl<'a> Loader<'a> {
             rows,
             bad_values: unread,
             mut absent,
+            changes,
             ..
         } = read;
         for &column in self.mapping.batch.lacks(id.part as usize) {
@@ -181,11 +182,13 @@ impl<'a> Loader<'a> {
             return Err(refuse(cell));
         }
 
-        let mut mapped =
-            self.mapping
-                .apply(self.work.stored.table, rows, absent, |column, bad_value| {
-                    self.refuse(id, bad_value.row, column, &bad_value.reason)
-                })?;
+        let mut mapped = self.mapping.apply(
+            self.work.stored.table,
+            rows,
+            absent,
+            changes,
+            |column, bad_value| self.refuse(id, bad_value.row, column, &bad_value.reason),
+        )?;
 
         let is_needed = |cell: &&BadCell| {
             let row = cell.row as u32;

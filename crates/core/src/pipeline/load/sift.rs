@@ -9,7 +9,7 @@ use arrow::array::UInt32Array;
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take_record_batch;
 use keepone_base::{Error, Result};
-use keepone_batch::{BadCell, asks_how_to_read};
+use keepone_batch::{BadCell, CHANGE_POSITION, Change, asks_how_to_read};
 use keepone_table::{BlockId, ColumnId};
 
 use super::loader::{Chunk, Loader};
@@ -96,7 +96,12 @@ impl Loader<'_> {
             pieces.extend([bad.row + 1..piece.end, piece.start..bad.row]);
             bad_rows.push(bad);
         }
+        let deletes = bad_rows
+            .iter()
+            .filter_map(|bad| delete_of_old_key(&read, bad));
+        bad_rows.extend(Vec::from_iter(deletes));
         bad_rows.sort_by_key(|bad| bad.row);
+        bad_rows.dedup_by_key(|bad| bad.row);
         Ok((self.map_around(id, read, &bad_rows)?, bad_rows))
     }
 
@@ -148,6 +153,9 @@ impl Loader<'_> {
         for absent in read.absent.iter_mut().flatten() {
             *absent = BooleanBuffer::collect_bool(is_bad.len(), |row| absent.value(source(row)));
         }
+        for row in 0..read.changes.len() {
+            read.changes[row] = read.changes[source(row)];
+        }
         let mut mapped = self.map(id, read)?;
         mapped.live.retain(|&row| !is_bad[row as usize]);
         Ok(Some(mapped))
@@ -161,6 +169,19 @@ impl Loader<'_> {
         }
         Error::refused(&bad.reason).at_place(&place)
     }
+}
+
+/// Where a bad row changes its key, the delete before it waits too. The row may need values from its old key.
+fn delete_of_old_key(read: &keepone_batch::Chunk, bad: &BadRow) -> Option<BadRow> {
+    let row = bad.row.checked_sub(1)?;
+    let positions = read.rows.column_by_name(CHANGE_POSITION)?;
+    let is_pair = read.changes.get(row..=bad.row)? == [Change::Delete, Change::KeyChange]
+        && positions.slice(row, 1).as_ref() == positions.slice(bad.row, 1).as_ref();
+    is_pair.then(|| BadRow {
+        row,
+        column: None,
+        reason: "the row that takes this key's place was set aside".to_owned(),
+    })
 }
 
 /// Some rows of a chunk whose bad values are in the order of their rows.
@@ -180,5 +201,6 @@ fn slice(read: &keepone_batch::Chunk, piece: Range<usize>) -> keepone_batch::Chu
             .collect(),
         broken_rows: Vec::new(),
         absent: read.absent.iter().map(absent).collect(),
+        changes: read.changes.get(piece).unwrap_or_default().to_vec(),
     }
 }

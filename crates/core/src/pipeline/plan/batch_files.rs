@@ -16,6 +16,7 @@ use keepone_values::Spelling;
 
 use super::batch_paths::{expand, partitions_above, walk};
 use super::expressions::Expressions;
+use super::feed::feed_options;
 use super::staging_table;
 use crate::pipeline::plan::landing::{Intake, LandedFile, Receipt};
 
@@ -179,6 +180,7 @@ impl BatchFiles {
         let mut options = read_options(merge, &table.description, known, has_columns);
         options.fixed_types = fixed.iter().map(|field| field.name().clone()).collect();
         options.settled.clone_from(&self.settled);
+        options.feed = feed_options(merge, Some(expressions), &table.partition_columns);
         options.instants_lack_zone = table.instants_lack_zone();
         options.keys = expressions.key_sources(merge.rule.key_columns().unwrap_or_default());
         // The reader refuses keys that nearly match. These two kinds do not compete as they are read.
@@ -187,11 +189,17 @@ impl BatchFiles {
             !is_recomputed && !table.is_padded(name)
         });
         let known = self.with_dates_recognised(table, known, &options);
-        Batch::open(
-            &self.inputs_for(&known, self.inputs.len()),
-            &options,
-            &Schema::new(known),
-        )
+        let inputs = self.inputs_for(&known, self.inputs.len());
+        let batch = Batch::open(&inputs, &options, &Schema::new(known))?;
+        if let Some(name) = &merge.feed_table
+            && batch.parts() == 0
+            && !inputs.is_empty()
+        {
+            table.runtime.warn(format!(
+                "the batch has no change of --feed-table {name}; if it should, check that name"
+            ));
+        }
+        Ok(batch)
     }
 
     /// A spreadsheet's 24.03.2026 is the partition 2026-03-24, unless the folders are spelled so too.
@@ -342,6 +350,7 @@ fn read_options(
         positional,
         widen: merge.widen,
         add_columns: merge.add_columns,
+        feed: feed_options(merge, None, &[]),
         keep_broken_rows: merge.rejects.is_some(),
         refuse_absent_keys: merge.partial,
         note_absent_keys: matches!(

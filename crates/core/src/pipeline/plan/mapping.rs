@@ -16,6 +16,7 @@ use keepone_values::instants::is_timestamp;
 use keepone_values::{Zone, cast_field_in, widened_field};
 
 use super::expressions::Expressions;
+use super::feed::drops_by_key;
 use super::new_columns::ColumnChanges;
 use super::request::MergeRequest;
 use crate::pipeline::candidates::ChunkId;
@@ -38,6 +39,8 @@ pub struct BatchMapping {
     drop_when: Option<Bound>,
     delete_when: Option<Bound>,
     is_delete_list: bool,
+    /// Whether `--drop-when` applies to a feed's deletes.
+    drops_deletes: bool,
     missing_columns: Option<MissingColumns>,
     /// Under `--scd2`, the column that keepone fills. No batch row has it, and none lacks it.
     end_column: Option<ColumnId>,
@@ -68,6 +71,8 @@ pub struct MappedRows {
     /// The rows that `--drop-when` leaves, ascending.
     pub live: Vec<u32>,
     deletes: Option<BooleanBuffer>,
+    /// For each row of a change feed.
+    changes: Vec<Change>,
     /// Under `--missing-columns`, for each table column the rows that lack it, if any do.
     pub absent: Vec<Option<BooleanBuffer>>,
 }
@@ -97,13 +102,12 @@ impl MappedRows {
     /// What the row does to its key.
     pub fn change(&self, row: u32) -> Change {
         if self.is_delete(row) {
-            Change::Delete
-        } else {
-            Change::Partial
+            return Change::Delete;
         }
+        *self.changes.get(row as usize).unwrap_or(&Change::Partial)
     }
 
-    /// Whether `--delete-when` matches the row.
+    /// Whether the row is a feed's delete, or `--delete-when` matches it.
     pub fn is_delete(&self, row: u32) -> bool {
         self.deletes
             .as_ref()
@@ -169,6 +173,7 @@ impl BatchMapping {
             drop_when,
             delete_when,
             is_delete_list: request.is_delete_list,
+            drops_deletes: drops_by_key(merge, expressions),
             missing_columns: merge.missing_columns,
         }))
     }
@@ -275,6 +280,7 @@ impl BatchMapping {
         table: &OpenTable,
         mut rows: RecordBatch,
         mut absent: Vec<Option<BooleanBuffer>>,
+        changes: Vec<Change>,
         refuse: impl Fn(Option<&str>, BadValue) -> Error,
     ) -> Result<MappedRows> {
         let count = rows.num_rows();
@@ -291,9 +297,14 @@ impl BatchMapping {
             replace_or_push(&mut arrays, derivation.index, values);
             rows = with_schema(derivation.schema.clone(), arrays, count)?;
         }
+        let feed_deletes = (!changes.is_empty())
+            .then(|| BooleanBuffer::collect_bool(count, |row| changes[row] == Change::Delete));
         let live: Vec<u32> = match &self.drop_when {
             Some(predicate) => {
-                let is_dropped = predicate.test(&rows).map_err(failed)?;
+                let mut is_dropped = predicate.test(&rows).map_err(failed)?;
+                if let Some(deletes) = feed_deletes.as_ref().filter(|_| !self.drops_deletes) {
+                    is_dropped = &is_dropped & &!deletes;
+                }
                 (!&is_dropped).set_indices_u32().collect()
             }
             None => (0..count as u32).collect(),
@@ -302,6 +313,10 @@ impl BatchMapping {
             Some(predicate) => Some(predicate.test(&rows).map_err(failed)?),
             None => self.is_delete_list.then(|| BooleanBuffer::new_set(count)),
         };
+        let deletes = deletes
+            .into_iter()
+            .chain(feed_deletes)
+            .reduce(|a, b| &a | &b);
 
         for HalfGiven {
             rows,
@@ -343,6 +358,7 @@ impl BatchMapping {
             arrays,
             live,
             deletes,
+            changes,
             absent: self.absent_by_column(&absent, count),
         })
     }

@@ -3,6 +3,7 @@
 mod batch_files;
 mod batch_paths;
 mod expressions;
+mod feed;
 mod footers;
 pub mod landing;
 mod listed;

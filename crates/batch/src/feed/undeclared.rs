@@ -1,0 +1,167 @@
+//! Values of Debezium records without a schema. `20514` may be a count or a date, and `"AQpb"` text
+//! or a decimal, so each takes its meaning from the type of its column in the table.
+
+use std::borrow::Cow;
+use std::ops::RangeInclusive;
+
+use arrow::datatypes::{DataType, TimeUnit};
+use keepone_base::shell_word;
+use keepone_values::digits::Digits;
+use keepone_values::instants::is_timestamp;
+use keepone_values::{quoted, type_name};
+
+use super::encoding::{Cells, Encoding, Target, each, maps, structs, texts};
+use super::scalars::{base64_into, from_base64, integer, is_bytes};
+use super::scanner::{Scanned, text_of, unquoted};
+use super::sighting::is_named_like_a_time;
+use super::{decimals, times};
+use crate::reader::Converted;
+
+/// The years 1900 to 2200, and 1 to 9999, in seconds since 1970.
+const LIKELY_SECONDS: RangeInclusive<i64> = -2_208_988_800..=7_258_118_400;
+const POSSIBLE_SECONDS: RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
+
+pub const SEND_SCHEMAS: &str = "set value.converter.schemas.enable=true in the connector";
+
+pub fn decode(cells: &Cells, to: Target) -> Converted {
+    let has_numbers = cells.iter().flatten().any(|cell| !cell.starts_with('"'));
+    match to.data_type() {
+        DataType::List(_) => Encoding::List(Box::new(Encoding::Undeclared)).decode(cells, to),
+        DataType::Map(..) => maps(cells, &Encoding::Undeclared, to),
+        DataType::Struct(fields) => {
+            let members = fields
+                .iter()
+                .map(|field| (field.name().clone(), Encoding::Undeclared));
+            structs(cells, &Vec::from_iter(members), to)
+        }
+        DataType::Date32 if has_numbers => times::days(cells, to),
+        DataType::Time32(unit) | DataType::Time64(unit) if has_numbers => {
+            times::since_midnight(cells, *unit, to)
+        }
+        timestamp if is_timestamp(timestamp) && has_numbers => since_epoch(cells, to),
+        own @ (DataType::Date32 | DataType::Time32(_) | DataType::Time64(_)) => {
+            times::iso_without_zone(cells, own, to)
+        }
+        DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale) => {
+            exact_numbers(cells, (*scale).into(), to)
+        }
+        whole if whole.is_integer() => exact_numbers(cells, 0, to),
+        _ if is_bytes(to) => {
+            each(cells, refuse_hexadecimal)?;
+            to.take(from_base64(cells)?)
+        }
+        DataType::Utf8 if is_named_like_a_time(to.field.name()) => {
+            to.take(texts(cells, time_as_text)?)
+        }
+        _ => to.take(texts(cells, plain_text)?),
+    }
+}
+
+/// A decimal that carries its own scale can mean nothing else.
+fn plain_text(cell: &str) -> Scanned<Cow<'_, str>> {
+    if cell.starts_with('{')
+        && let Ok(number) = decimals::spell_with_own_scale(cell)
+    {
+        return Ok(number.into());
+    }
+    text_of(cell)
+}
+
+/// In a column of text, a count of days would pass for the date that it stands for.
+fn time_as_text(cell: &str) -> Scanned<Cow<'_, str>> {
+    if cell
+        .parse::<i64>()
+        .is_ok_and(|count| count.unsigned_abs() > 9_999)
+    {
+        return Err(format!(
+            "{cell} may be a date or a time, and neither the record nor the column's type says: {SEND_SCHEMAS}"
+        ));
+    }
+    plain_text(cell)
+}
+
+fn refuse_hexadecimal(cell: &str) -> Scanned<()> {
+    let text = unquoted(cell);
+    let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    if text.is_empty() || !text.bytes().all(is_digit) {
+        return Ok(());
+    }
+    Err(format!(
+        "{} may be bytes in hexadecimal or in Base64, and the record has no schema to say: {SEND_SCHEMAS}",
+        quoted(text)
+    ))
+}
+
+/// Counts in the column's unit. One that makes more sense in another unit is refused.
+fn since_epoch(cells: &Cells, to: Target) -> Converted {
+    let unit = match to.data_type() {
+        DataType::Timestamp(unit, _) => (*unit).max(TimeUnit::Millisecond),
+        _ => TimeUnit::Microsecond,
+    };
+    each(cells, |cell| {
+        let count = integer(cell)?;
+        let seconds = |unit| count / times::per_second(unit);
+        let is_likelier =
+            |other: &TimeUnit| *other < unit && LIKELY_SECONDS.contains(&seconds(*other));
+        let coarser = [TimeUnit::Millisecond, TimeUnit::Microsecond]
+            .into_iter()
+            .find(is_likelier);
+        let function = match coarser {
+            _ if count == 0 || times::as_infinity(count, unit).is_some() => return Ok(()),
+            Some(TimeUnit::Millisecond) => "timestamp_millis",
+            None if POSSIBLE_SECONDS.contains(&seconds(unit)) => return Ok(()),
+            _ => "timestamp_micros",
+        };
+        let name = to.field.name().replace('`', "``");
+        Err(format!(
+            "{count} may count another unit than the column's {}s, and the record has no schema to say: \
+             {SEND_SCHEMAS}, or give the unit, as with --derive {}",
+            format!("{unit:?}").to_lowercase(),
+            shell_word(&format!("`{name}` = {function}(`{name}`)"))
+        ))
+    })?;
+    times::since_epoch(cells, unit, to)
+}
+
+/// A string is Base64 at the column's scale, or under `decimal.handling.mode=string` the number
+/// itself. `"1234"` is both, and takes after the strings around it.
+fn exact_numbers(cells: &Cells, scale: i16, to: Target) -> Converted {
+    let are_plain = cells
+        .iter()
+        .flatten()
+        .all(|cell| !cell.starts_with(['"', '{']));
+    if are_plain {
+        return to.take(texts(cells, text_of)?);
+    }
+    let is_number = |cell: &str| Digits::parse(unquoted(cell)).is_some();
+    let mut bytes = Vec::new();
+    let mut is_base64 = |cell: &str| base64_into(cell, &mut bytes).is_ok();
+    let strings = || cells.iter().flatten().filter(|cell| cell.starts_with('"'));
+    let are_base64 = strings().find_map(|cell| match (is_base64(cell), is_number(cell)) {
+        (true, false) => Some(true),
+        (false, true) => Some(false),
+        _ => None,
+    });
+    let is_doubtful = |cell: &str| cell.starts_with('"') && is_number(cell);
+    match are_base64 {
+        // A connector that changed its mode leaves both kinds in one file.
+        Some(true) if strings().all(|cell| is_base64(cell)) && !cells.iter().flatten().any(|cell| cell.starts_with('{')) => {
+            decimals::with_scale(cells, scale, to)
+        }
+        _ => to.take(texts(cells, |cell| {
+            if !is_base64(cell) {
+                return plain_text(cell);
+            }
+            if !is_doubtful(cell) {
+                return decimals::spell(cell, scale, &mut Vec::new()).map(Cow::Owned);
+            }
+            if are_base64 == Some(false) {
+                return text_of(cell);
+            }
+            Err(format!(
+                "{cell} may be a {} as text or in Base64, and the record has no schema to say: {SEND_SCHEMAS}",
+                type_name(to.data_type())
+            ))
+        })?),
+    }
+}
