@@ -1,6 +1,7 @@
 //! The real binary on the real disk: what it prints, how it exits, and what it refuses.
 
 mod batches;
+mod buckets;
 mod changing_columns;
 mod deleting;
 mod help;

@@ -65,12 +65,6 @@ impl<'r> OpenTable<'r> {
             description.resolve_zone(options, session.properties())?;
         }
 
-        if description.is_bucketed() {
-            return Err(Error::refused(format_args!(
-                "{root} is bucketed, and queries would miss a row in the wrong file; use its own engine"
-            )));
-        }
-
         let files = FileOpener::new(runtime, root.clone());
         let folders = Folders::new(root, description.folder_layout(), registry);
         if catalog.is_none() {

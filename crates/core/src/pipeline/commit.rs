@@ -17,7 +17,7 @@ use super::index::{Index, IndexedFile, Rename};
 use super::outcome::{Outcome, Reads};
 use super::plan::Work;
 use super::provenance::Provenance;
-use super::write::{FileChange, empty_file_like, is_left_empty};
+use super::write::{FileChange, empty_file_like, is_left_empty, keep_a_file_per_bucket};
 use crate::remembered::Update;
 use crate::report::FileReport;
 
@@ -48,6 +48,7 @@ pub fn commit(
     if removes_all {
         changes.extend(file_to_leave_behind(stored)?);
     }
+    let superseded = keep_a_file_per_bucket(work, &mut changes)?;
     count_files(stored, &changes, remote_reads, &mut report);
 
     let index_update = index.map(|index| IndexUpdate::prepare(index, work, &changes));
@@ -62,6 +63,7 @@ pub fn commit(
     if let Some(update) = outcome.remembered {
         update.add_to(&mut transaction);
     }
+    transaction.removed.extend(superseded);
     if table.options.dry_run || !has_changes {
         confirm(stored)?;
     } else {

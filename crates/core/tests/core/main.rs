@@ -1,5 +1,6 @@
 //! The library's commands end to end, on tables in a store that can fail.
 
+mod buckets;
 mod deliveries;
 mod engine;
 mod faults;

@@ -69,6 +69,8 @@ pub struct InsertTarget {
     /// Its new rows go to `writers` tasks from this one on.
     pub first_writer: u32,
     pub writers: u32,
+    /// In a bucketed table, the task that has each bucket's last file, and so gets its new rows.
+    pub bucket_writers: BTreeMap<u32, u32>,
 }
 
 /// Runs of consecutive stored files, or of parts of the batch, one for each task.

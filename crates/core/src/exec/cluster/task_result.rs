@@ -1,5 +1,7 @@
 //! What tasks tell the driver: counts, and the files that they staged.
 
+use std::collections::BTreeSet;
+
 use keepone_base::{Place, Result};
 use keepone_commit::{Retired, Staged, StagedFile};
 use keepone_table::{FileId, OpenTable, ScanContext};
@@ -60,6 +62,8 @@ pub struct BatchSurvey {
 pub struct SurveyedPartition {
     pub given: GivenPartition,
     pub live_rows: u64,
+    /// Those that the rows are in, where a key decides its bucket.
+    pub buckets: BTreeSet<u32>,
     /// The first of them, for a message.
     pub example: Place,
 }

@@ -23,6 +23,7 @@ use super::index::IndexProbe;
 use super::keys::{KeyFilter, KeyRanges};
 use super::plan::{BatchMapping, Work};
 use super::scan::BatchKeys;
+use super::scan::buckets;
 
 /// A batch that one process has read whole.
 pub struct Loaded<'r> {
@@ -65,6 +66,7 @@ pub fn load<'r>(
         loader.check_written_rows(&chunk)?;
         let keys = loader.keys(&chunk)?;
         loader.add_candidates(&chunk, &keys, &candidates)?;
+        buckets::note_reached(work, &keys.partitions, &keys.values)?;
         hashes_by_part.add(chunk.id.part, &keys.hashes)?;
         for (ranges, values) in ranges.iter().zip(&keys.values) {
             if let Some(ranges) = ranges {

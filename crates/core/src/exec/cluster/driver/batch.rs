@@ -262,6 +262,11 @@ impl SurveyedBatch {
                     .assigner
                     .find(found.given.clone(), &lacking)
                     .map_err(|error| error.at_place(&found.example))?;
+                let buckets = found
+                    .buckets
+                    .iter()
+                    .map(|&bucket| (partition.scope, bucket));
+                loader.work.stored.partitions.reach_buckets(buckets);
                 *self.keys.entry(partition).or_default() += found.live_rows;
                 if !found.given.is_delete {
                     *self.new_rows.entry(partition).or_default() += found.live_rows;

@@ -63,7 +63,7 @@ impl LoadedBatch for ClusterBatch<'_> {
             plan: work.plan.merge().expect("only a merge has a batch"),
             targets,
             footers,
-            splits: self.driver.split_files(work.stored.listing),
+            splits: self.driver.split_files_for_merge(work),
         };
         let spec = job.spec()?;
         let result = self
@@ -111,6 +111,10 @@ impl MergeJob<'_> {
         let mut rows_worth_a_file = stored.table.target_file_size() / 4 / row_bytes;
         if self.batch.files.len() <= FEW_WRITERS {
             rows_worth_a_file = rows_worth_a_file.min(FEW_WRITERS_ROWS);
+        }
+        // A bucket has one writer.
+        if stored.table.description.is_bucketed() {
+            rows_worth_a_file = u64::MAX;
         }
         let models = stored.listing.table_files(&self.footers.examples());
         let stages = self.stages(matches_hashes, partitioner.tasks);
@@ -235,6 +239,13 @@ impl MergeJob<'_> {
             new_rows.entry(partition).or_default();
         }
 
+        // An update that moves a row within a bucketed partition makes a new row of it.
+        if stored.table.description.is_bucketed() {
+            for &partition in files.keys() {
+                new_rows.entry(partition).or_default();
+            }
+        }
+
         let mut targets = BTreeMap::new();
         for (partition, rows) in new_rows {
             let files = files.get(&partition).map_or(&[][..], Vec::as_slice);
@@ -244,6 +255,11 @@ impl MergeJob<'_> {
                     .last()
                     .map_or(partition.id.0, |&last| self.splits.find_file(last).0),
                 writers: (rows / rows_per_writer + 1) as u32,
+                bucket_writers: stored
+                    .last_file_of_each_bucket(files)
+                    .into_iter()
+                    .map(|(bucket, last)| (bucket, self.splits.find_file(last).0))
+                    .collect(),
             };
             targets.insert(partition.id, target);
         }

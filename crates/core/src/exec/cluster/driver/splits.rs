@@ -4,7 +4,9 @@ use keepone_table::{StoredFile, TableListing};
 
 use super::jobs::Driver;
 use crate::exec::cluster::job_spec::{Splits, StoredSplit};
+use crate::pipeline::plan::Work;
 use crate::pipeline::scan::ScanTargets;
+use crate::pipeline::scan::buckets::changing_bucket_columns;
 
 /// A partition's small files are combined only where one task has them, so less than this is not cut.
 const LEAST_CUT: u64 = 16 << 20;
@@ -17,6 +19,16 @@ impl Driver<'_> {
             |file| file.file.stat.size,
             LEAST_CUT.min(self.task_size),
         )
+    }
+
+    /// Where an update may send its row to another bucket, the task that finds this out must have
+    /// that bucket's file too. So it gets the whole partition.
+    pub(super) fn split_files_for_merge(&self, work: Work) -> Splits {
+        let listing = work.stored.listing;
+        if changing_bucket_columns(work).is_empty() {
+            return self.split_files(listing);
+        }
+        self.split_files_by(listing, |file| file.file.stat.size, u64::MAX)
     }
 
     /// Splits of about equal `cost`. One ends inside a partition only if it has `least_cut` of cost there.

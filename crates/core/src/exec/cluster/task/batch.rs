@@ -1,6 +1,6 @@
 //! The passes over a split of the batch that read only some of its columns.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
@@ -19,6 +19,7 @@ use crate::pipeline::candidates::Candidates;
 use crate::pipeline::index::IndexProbe;
 use crate::pipeline::load::{Chunk, GivenPartition, Loader, Rejects};
 use crate::pipeline::plan::{BatchFiles, BatchMapping, MergeRequest};
+use crate::pipeline::scan::buckets::buckets_of_keys;
 
 /// A split that names more partitions than this, beyond those that it may create, has keys in their place.
 const MOST_STORED_PARTITIONS: usize = 1 << 20;
@@ -165,7 +166,8 @@ impl Worker<'_> {
         };
         if !survey.differs {
             let probe = self.spec.batch.probe.clone().map(IndexProbe::new);
-            let needed = if probe.is_some() {
+            let is_bucketed = self.work.stored.table.description.is_bucketed();
+            let needed = if probe.is_some() || is_bucketed {
                 Needed::Competing
             } else {
                 Needed::Partition
@@ -266,12 +268,19 @@ fn survey_parts(
                     found.push(SurveyedPartition {
                         given: given.clone(),
                         live_rows: 0,
+                        buckets: BTreeSet::new(),
                         example: loader.mapping.place(row),
                     });
                     found.len() - 1
                 }))
             },
         )?;
+        if loader.work.stored.table.description.is_bucketed() {
+            let buckets = buckets_of_keys(loader.work, &loader.key_values(&chunk)?)?;
+            for (&index, bucket) in indices.iter().zip(buckets.into_iter().flatten()) {
+                found[index].buckets.insert(bucket);
+            }
+        }
         for index in indices {
             found[index].live_rows += 1;
         }

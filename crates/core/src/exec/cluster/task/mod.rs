@@ -1,6 +1,7 @@
 //! One task of one stage, in a process of the cluster.
 
 mod batch;
+mod buckets;
 mod codec;
 mod resolve;
 mod scan;

@@ -158,6 +158,9 @@ impl<'a> Worker<'a> {
 
     /// In these messages, the partition stands in the place of a block's file.
     fn send_inserts(&self, changes: &Changes) -> Result<()> {
+        if let Some(buckets) = self.work.stored.buckets()? {
+            return self.send_inserts_by_bucket(changes, &buckets);
+        }
         let width = self.spec.width(Stage::Write).unwrap_or(1);
         let mut by_task = Vec::new();
         for partition in changes.inserts.keys() {
@@ -180,7 +183,7 @@ impl<'a> Worker<'a> {
         )
     }
 
-    fn target(&self, partition: PartitionId) -> Result<&InsertTarget> {
+    pub(super) fn target(&self, partition: PartitionId) -> Result<&InsertTarget> {
         let target = self.spec.batch.targets.get(&partition);
         target.ok_or_else(|| garbled("it has rows for an unknown partition"))
     }

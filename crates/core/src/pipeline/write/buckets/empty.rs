@@ -16,7 +16,7 @@ use crate::pipeline::write::insert::{choose_opened_model, extension_like, layout
 use crate::pipeline::write::output::{Destination, FileChange, stage};
 
 /// Adds the empty files that `changes` call for. Gives the files of no bytes that must go, since
-/// their buckets get a file with rows.
+/// their buckets get a file with rows, or their partition loses all its other files.
 pub fn keep_a_file_per_bucket(work: Work, changes: &mut Vec<FileChange>) -> Result<Vec<TableFile>> {
     let stored = work.stored;
     let description = &stored.table.description;
@@ -47,7 +47,10 @@ pub fn keep_a_file_per_bucket(work: Work, changes: &mut Vec<FileChange>) -> Resu
         let staying = data_files.iter().filter(|file| !gone.contains(file));
         let mut present = written.clone();
         present.extend(staying.filter_map(|&file| stored.bucket_of(file)));
+        let in_folder = all_files.get(folder).copied().into_iter().flatten();
+        let without_bytes = in_folder.filter(|file| file.stat.size == 0);
         if present.is_empty() {
+            superseded.extend(without_bytes.cloned());
             continue;
         }
 
@@ -56,8 +59,7 @@ pub fn keep_a_file_per_bucket(work: Work, changes: &mut Vec<FileChange>) -> Resu
         if data_files.is_empty() {
             due.extend(0..layout.count);
         }
-        let in_folder = all_files.get(folder).copied().into_iter().flatten();
-        for file in in_folder.filter(|file| file.stat.size == 0) {
+        for file in without_bytes {
             match description.bucket_of(&file.path) {
                 Some(bucket) if written.contains(&bucket) => superseded.push(file.clone()),
                 bucket => present.extend(bucket),
