@@ -102,6 +102,7 @@ impl Report {
             | Self::Dedupe(DedupeReport { files, .. })
             | Self::Compact(files) => &files.warnings,
             Self::Ingest(ingest) => &ingest.merge.files.warnings,
+            Self::Set(set) => &set.warnings,
             Self::Describe(describe) => &describe.warnings,
             Self::Undo(undo) => &undo.warnings,
             _ => &[],

@@ -41,6 +41,7 @@ from keepone._reports import (
     SampleKey,
     Script,
     SetReport,
+    SnapshotCost,
     UndoReport,
     VacuumReport,
 )
@@ -66,6 +67,7 @@ __all__ = [
     "SampleKey",
     "Script",
     "SetReport",
+    "SnapshotCost",
     "StorageError",
     "UndoReport",
     "VacuumReport",

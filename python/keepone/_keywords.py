@@ -128,6 +128,7 @@ class IngestOptions(TypedDict, total=False):
     sorted_by: Columns | None
     retain: int | None
     retain_for: str | None
+    snapshots: Names | None
     max_removed: int | str | None
     align: bool
     target_file_size: Size | None

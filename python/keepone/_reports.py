@@ -192,13 +192,25 @@ class DeleteReport(FileReport):
 
 
 @dataclass(frozen=True)
+class SnapshotCost:
+    """What a table's snapshots take. They hold `copies` of its files, or on a disk hard links."""
+
+    copies: bool
+    copied_bytes: int
+    retained_seconds: int
+
+
+@dataclass(frozen=True)
 class SetReport:
     """All the options that are pinned now."""
 
     settings: dict[str, Any]
     commit: int | None
     """None when nothing changed."""
+    snapshots: dict[str, str]
+    snapshot_cost: SnapshotCost | None
     dry_run: bool
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -238,6 +250,8 @@ class DescribeReport:
     index: IndexReport | None
     last_commit: Commit | None
     snapshots: dict[str, str]
+    """Delta's folder and Iceberg's newest metadata file, as `delta` and `iceberg`."""
+    snapshot_cost: SnapshotCost | None
     warnings: list[str]
 
 
@@ -248,6 +262,7 @@ class RecoverReport:
     commit: int | None
     interrupted: bool
     dry_run: bool
+    snapshots_updated: bool = False
 
 
 @dataclass(frozen=True)
@@ -279,6 +294,8 @@ def read_report(kind: type[Report], text: str) -> Report:
         fields["last_commit"] = fields["last_commit"] and _commit(**fields["last_commit"])
     elif kind is History:
         fields["commits"] = [_commit(**commit) for commit in fields["commits"]]
+    if fields.get("snapshot_cost"):
+        fields["snapshot_cost"] = SnapshotCost(**fields["snapshot_cost"])
     return kind(**{name: fields[name] for name in signature(kind).parameters})
 
 

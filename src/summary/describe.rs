@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use keepone_core::{ColumnReport, DescribeReport, MixedColumn, SetReport};
 use serde_json::Value;
 
+mod snapshots;
+
+use self::snapshots::snapshots;
 use super::words::{count, dry_run_note, number, setting, size, table};
 
 pub fn set(report: &SetReport) -> String {
@@ -13,7 +16,11 @@ pub fn set(report: &SetReport) -> String {
         None if report.dry_run => dry_run_note(true).to_owned(),
         None => "Nothing changed.".to_owned(),
     };
-    format!("{}\n{outcome}", settings(&report.settings))
+    let mut text = format!("{}\n{outcome}", settings(&report.settings));
+    if let Some(cost) = &report.snapshot_cost {
+        text += &format!("\n\n{}", snapshots(&report.snapshots, cost));
+    }
+    text
 }
 
 pub fn describe(report: &DescribeReport) -> String {
@@ -29,6 +36,9 @@ pub fn describe(report: &DescribeReport) -> String {
     }
     parts.push(settings(&report.settings));
     parts.push(state(report));
+    if let Some(cost) = &report.snapshot_cost {
+        parts.push(snapshots(&report.snapshots, cost));
+    }
     parts.join("\n\n")
 }
 

@@ -79,6 +79,13 @@ pub fn vacuum(report: &VacuumReport) -> String {
 
 pub fn recover(report: &RecoverReport) -> String {
     match report.commit {
+        Some(commit) if report.snapshots_updated => {
+            format!("Finished commit {commit}, and brought the snapshots up to date.")
+        }
+        None if report.snapshots_updated && report.dry_run => {
+            format!("The snapshots are out of date.\n{}", dry_run_note(true))
+        }
+        None if report.snapshots_updated => "Brought the snapshots up to date.".to_owned(),
         Some(commit) => format!("Finished commit {commit}."),
         None if report.interrupted => {
             format!("A commit is unfinished.\n{}", dry_run_note(report.dry_run))

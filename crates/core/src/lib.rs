@@ -46,6 +46,8 @@ mod exec;
 
 mod pipeline;
 
+mod snapshots;
+
 mod pinned;
 
 mod remembered;
@@ -63,7 +65,7 @@ pub use keepone_batch::Feed;
 pub use keepone_format::panic_is_contained;
 pub use keepone_options::{
     Batch, BatchFormat, Bucketing, DateOrder, Dedupe, Delete, FolderStyle, Ingest, Keep, Merge,
-    MissingColumns, NullKeys, Reach, RowLimit, Rule, Set, TableFormat, Window,
+    MissingColumns, NullKeys, Reach, RowLimit, Rule, Set, SnapshotFormat, TableFormat, Window,
 };
 pub use keepone_runtime::{Observer, Traffic};
 pub use keepone_sqlgen::{Dialect, Script, Sql};

@@ -179,8 +179,26 @@ pub struct SetReport {
     pub settings: BTreeMap<String, Value>,
     /// The commit's number. `None` when nothing changed.
     pub commit: Option<u64>,
+    /// As in [`DescribeReport::snapshots`]. Empty in a dry run.
+    pub snapshots: BTreeMap<String, String>,
+    /// `None` for a table without snapshots.
+    pub snapshot_cost: Option<SnapshotCost>,
     /// Whether this was a dry run.
     pub dry_run: bool,
+    /// Values that some readers of the snapshots get wrong.
+    pub warnings: Vec<String>,
+}
+
+/// What a table's snapshots take.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SnapshotCost {
+    /// Whether they hold copies of the table's files. On a disk they hold hard links.
+    pub copies: bool,
+    /// The size of the newest one's copies.
+    pub copied_bytes: u64,
+    /// How long each stays readable after the next one, with the files that were replaced since.
+    pub retained_seconds: u64,
 }
 
 /// What a table is.
@@ -215,8 +233,11 @@ pub struct DescribeReport {
     pub index: Option<IndexReport>,
     /// `None` if keepone has made none.
     pub last_commit: Option<Commit>,
-    /// Where the table is published in a table format, by that format's name. This version publishes none.
+    /// Where the table is published in a table format, by that format's name: `delta` is a folder,
+    /// and `iceberg` the newest metadata file.
     pub snapshots: BTreeMap<String, String>,
+    /// `None` for a table without snapshots.
+    pub snapshot_cost: Option<SnapshotCost>,
     /// What went wrong without making the result wrong.
     pub warnings: Vec<String>,
 }
@@ -380,6 +401,8 @@ pub struct RecoverReport {
     pub commit: Option<u64>,
     /// Whether a commit was found unfinished. A dry run leaves it so.
     pub interrupted: bool,
+    /// Whether the snapshots were damaged or lacked another program's changes. A dry run leaves them so.
+    pub snapshots_updated: bool,
     /// Whether this was a dry run.
     pub dry_run: bool,
 }

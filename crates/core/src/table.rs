@@ -14,7 +14,10 @@ use keepone_options::declaration::Section;
 use keepone_options::syntax::{
     Byte, Choice, ColumnList, KeyValue, Period, Size, TEXT, TextAs, number,
 };
-use keepone_options::{BUCKETINGS, Bucketing, FolderStyle, RowLimit, RowsOrPercent, TableFormat};
+use keepone_options::{
+    BUCKETINGS, Bucketing, FolderStyle, RowLimit, RowsOrPercent, SnapshotFormat,
+    SnapshotFormatList, TableFormat,
+};
 use keepone_runtime::{Observer, Resources};
 use keepone_store::Store;
 use keepone_table::TableOptions;
@@ -196,6 +199,10 @@ keepone_options::options! {
 
         /// Keep commits undoable for at least this long, as `7d`, besides `--retain`; remembered.
         pub retain_for: Option<Duration> => WRITING.flag("TIME", Period),
+
+        /// Also publish every commit as a read-only Delta table, Iceberg table or both, which
+        /// queries can read while the table changes: `delta`, `iceberg` or `delta,iceberg`.
+        pub snapshots: Vec<SnapshotFormat> => WRITING.of(&[Set]).flag("FORMATS", SnapshotFormatList),
 
         /// Refuse a run that would remove more stored rows, as `1000`, or as `5%` of those in the
         /// partitions that it reads.

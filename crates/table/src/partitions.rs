@@ -308,6 +308,16 @@ impl<'t> Partitions<'t> {
             .place(self.tree.walk(self.tree.columns.len(), |_, _| Ok(()))?)
     }
 
+    /// Whether the run has listed every partition, so that one which it did not find is gone.
+    pub fn lists_whole_table(&self) -> bool {
+        let reaches_all =
+            |scopes: &HashSet<Values>| self.key_levels.is_empty() && !scopes.is_empty();
+        let is_narrowed =
+            self.selection.is_some() || !self.conditions.is_empty() || self.window.get().is_some();
+        self.lists_unselected.get().is_some()
+            || !is_narrowed && self.reached.get().is_none_or(reaches_all)
+    }
+
     /// Whether a listed partition is within `--partitions` and `--window`.
     pub fn is_selected(&self, partition: PartitionId) -> Result<bool> {
         if !self.is_in_window(&self.values(partition)) {

@@ -6,6 +6,7 @@ use keepone_base::{Error, Result};
 use keepone_catalog::{Address, CatalogHook, CatalogTable};
 use keepone_commit::{Access, CATALOG_HOOK, OpenOptions, Session};
 use keepone_runtime::Runtime;
+use keepone_snapshots::SnapshotMirror;
 use keepone_store::Location;
 
 use crate::options::TableOptions;
@@ -56,7 +57,7 @@ pub fn open_session(
     let open_options = OpenOptions {
         state: state.as_ref(),
         hooks: vec![(CATALOG_HOOK, Arc::new(catalog_hook))],
-        mirror: None,
+        mirror: Some(Arc::new(SnapshotMirror)),
         skip_hooks: options.skip_catalog,
         longest_wait: options.wait,
         cancelled: Some(&|| runtime.cancelled()),

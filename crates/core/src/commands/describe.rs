@@ -1,7 +1,5 @@
 //! `describe`: what a table is, from its listings, its footers and its log.
 
-use std::collections::BTreeMap;
-
 use arrow::datatypes::FieldRef;
 use keepone_base::Result;
 use keepone_commit::Access;
@@ -18,6 +16,7 @@ use crate::pipeline::index::Index;
 use crate::pipeline::plan::{Footers, ListedTable, Operation};
 use crate::pipeline::write::small_neighbours;
 use crate::report::{ColumnReport, DescribeReport, MixedColumn};
+use crate::snapshots;
 use crate::table::Table;
 
 impl Table {
@@ -37,6 +36,17 @@ impl Table {
             let footers_count_rows = matches!(format, TableFormat::Parquet | TableFormat::Orc);
             let folders = stored.listing.group_by(|file| &file.folder);
             let pinned = Pinned::of(&table.session)?;
+            let bytes = stored.listing.file_sizes().iter().sum();
+            let session = &table.session;
+            let mut state_bytes = session.state_size()?;
+            let mut snapshot_cost = None;
+            if let Some(definition) = snapshots::remembered(session)? {
+                let cost = snapshots::cost(session, &definition, session.retain_for(), bytes)?;
+                // A link to a file of the table takes no room.
+                state_bytes = state_bytes.saturating_sub(bytes - cost.copied_bytes);
+                snapshot_cost = Some(cost);
+                snapshots::warn_if_behind(&table);
+            }
             let report = DescribeReport {
                 format,
                 columns: report_columns(&table, &columns),
@@ -50,8 +60,8 @@ impl Table {
                     .map(|run| run.len() as u64)
                     .sum(),
                 partitions: folders.keys().filter(|folder| !folder.is_empty()).count() as u64,
-                bytes: stored.listing.file_sizes().iter().sum(),
-                state_bytes: table.session.state_size()?,
+                bytes,
+                state_bytes,
                 remembered_keys: pinned
                     .remembered
                     .as_ref()
@@ -59,7 +69,8 @@ impl Table {
                 settings: pinned.as_json(),
                 index: Index::open(work).map(|index| index.report()),
                 last_commit: table.session.last_commit()?.map(describe_commit),
-                snapshots: BTreeMap::new(),
+                snapshots: snapshots::places(session)?,
+                snapshot_cost,
                 warnings: runtime.warnings(),
             };
             confirm(stored)?;

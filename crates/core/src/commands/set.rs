@@ -5,17 +5,20 @@ use std::time::{Duration, SystemTime};
 
 use keepone_base::{Error, Result};
 use keepone_catalog::ColumnChanges;
-use keepone_commit::{ReadSet, Transaction};
+use keepone_commit::{MIRROR_PROPERTY, ReadSet, Transaction};
 use keepone_options::settings::Settings;
 use keepone_options::{Merge, Set};
+use keepone_snapshots::Snapshots;
 use keepone_table::{Columns, Description, Hint, OpenTable, PartitionWindow, TableOptions};
 use serde_json::{Value, json};
 
+use super::log::unpublished;
 use super::retry;
 use crate::pinned::{PROPERTY, Pinned};
 use crate::pipeline::load::RejectsFolder;
 use crate::pipeline::plan::{Expressions, check_options};
-use crate::report::SetReport;
+use crate::report::{SetReport, SnapshotCost};
+use crate::snapshots;
 use crate::table::Table;
 
 impl Table {
@@ -42,7 +45,7 @@ impl Table {
     /// # }
     /// ```
     pub fn set(&self, set: &Set) -> Result<SetReport> {
-        retry::run(self, |runtime| {
+        let mut report = retry::run(self, |runtime| {
             let mut merge = set.merge.clone();
             // Later runs may start in any folder.
             if let Some(rejects) = &mut merge.rejects {
@@ -72,6 +75,7 @@ impl Table {
                 {
                     remembered.forget().add_to(&mut transaction);
                 }
+                let snapshot_cost = plan_snapshots(&table, &pinned, &mut transaction)?;
                 let mut commit = None;
                 if self.dry_run {
                     let description = table.description_after(ColumnChanges::default(), &[]);
@@ -87,10 +91,20 @@ impl Table {
                 Ok(SetReport {
                     settings: pinned.as_json(),
                     commit,
+                    snapshots: BTreeMap::new(),
+                    snapshot_cost,
                     dry_run: self.dry_run,
+                    warnings: runtime.warnings(),
                 })
             })
-        })
+        })?;
+
+        // The first snapshot is made from a listing of the table, which a commit does not have.
+        if report.snapshot_cost.is_some() && !self.dry_run {
+            let published = self.publish_snapshots_if_behind();
+            report.snapshots = published.map_err(|error| unpublished(report.commit, error))?;
+        }
+        Ok(report)
     }
 
     fn transaction(
@@ -130,6 +144,47 @@ impl Table {
             ..Transaction::default()
         })
     }
+}
+
+/// Has the transaction remember how the table is published, if it is, and gives the cost of that.
+/// Where that changes, it reads every footer, and refuses a table that a reader would misread.
+fn plan_snapshots(
+    table: &OpenTable,
+    pinned: &Pinned,
+    transaction: &mut Transaction,
+) -> Result<Option<SnapshotCost>> {
+    let formats = pinned
+        .settings
+        .fill(Table::default(), &Table::default())?
+        .snapshots;
+    let properties = &mut transaction.properties;
+    if formats.is_empty() {
+        properties.insert(MIRROR_PROPERTY.to_owned(), Value::Null);
+        return Ok(None);
+    }
+    let mut description = table.description_after(ColumnChanges::default(), &[]);
+    if !description.is_from_catalog() {
+        // Without what `--unset` removes.
+        let mut remaining = properties.clone();
+        remaining.retain(|_, value| !value.is_null());
+        description.schema = Description::remembered(&remaining)?.schema;
+    }
+    let definition = snapshots::define(table, &description, &formats, pinned)?;
+    properties.insert(MIRROR_PROPERTY.to_owned(), definition.to_property());
+
+    let session = &table.session;
+    let files = snapshots::list_all(table)?;
+    if snapshots::remembered(session)?.as_ref() != Some(&definition) {
+        table.runtime.begin("reading footers", 0);
+        let site = session.mirror_site()?;
+        let snapshots = Snapshots::new(&site, &definition, true);
+        for warning in snapshots.survey(&Vec::from_iter(&files))? {
+            table.runtime.warn(warning);
+        }
+    }
+    let retain_for = transaction.retain_for.unwrap_or(session.retain_for());
+    let bytes = files.iter().map(|file| file.stat.size).sum();
+    snapshots::cost(session, &definition, retain_for, bytes).map(Some)
 }
 
 /// The names as settings have them. They may be given as flags are.

@@ -71,6 +71,13 @@ fn with_pinned_options(table: &Table, sql: &Sql) -> Result<Sql> {
         })?;
     }
 
+    if pinned.settings.has("snapshots") {
+        return Err(Error::refused(
+            "the table has pinned --snapshots, which a script cannot publish; use `keepone merge` or \
+             `keepone dedupe`",
+        ));
+    }
+
     let mut sql = sql.clone();
     if sql.staging.is_none() {
         sql.rule = pinned.rule(table, &sql.rule)?;

@@ -20,6 +20,7 @@ use super::provenance::Provenance;
 use super::write::{FileChange, empty_file_like, is_left_empty, keep_a_file_per_bucket};
 use crate::remembered::Update;
 use crate::report::FileReport;
+use crate::snapshots;
 
 /// What the history will say of a commit.
 pub struct Record {
@@ -58,6 +59,7 @@ pub fn commit(
         .as_ref()
         .is_some_and(Update::has_new_facts);
     let has_changes = !changes.is_empty() || !record.state_files.is_empty() || has_new_facts;
+    snapshots::catch_up(stored)?;
     // A dry run builds it too, since the metastore may refuse what it holds.
     let mut transaction = transaction(work, changes, record, &report.partitions_emptied)?;
     if let Some(update) = outcome.remembered {
@@ -70,6 +72,7 @@ pub fn commit(
         let committed = commit_transaction(stored, transaction, removes_all)?;
         report.commit = Some(committed.number);
         new_files = committed.added;
+        snapshots::warn_if_behind(table);
     }
 
     if let Some(update) = index_update.filter(|_| !table.options.dry_run) {
@@ -167,6 +170,7 @@ fn transaction(
     if !table.options.dry_run {
         add_files(stored, changes, &mut transaction);
     }
+    snapshots::admit(table, &description, &mut transaction)?;
     Ok(transaction)
 }
 

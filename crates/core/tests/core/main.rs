@@ -10,5 +10,6 @@ mod model;
 mod properties;
 mod rivals;
 mod simulation;
+mod snapshots;
 mod time_zones;
 mod upkeep;

@@ -8,6 +8,7 @@ use keepone_store::path;
 use keepone_table::{FileId, OpenTable, ScanContext, StoredFile};
 
 use super::names::{holds_new_rows, new_rows_path};
+use crate::snapshots;
 
 pub struct NewFile {
     /// Where it will be in the table.
@@ -76,6 +77,7 @@ pub fn stage(
     write: impl FnOnce(&mut dyn Writer) -> Result<()>,
 ) -> Result<NewFile> {
     let path = successor_name(destination.path);
+    let note = snapshots::note_for(table, layout)?;
     let mut output = Output {
         runtime: table.runtime,
         staging: None,
@@ -89,11 +91,12 @@ pub fn stage(
     write(writer.as_mut())?;
     writer.finish()?;
 
+    let staged = output.staging.map(Staging::finish).transpose()?;
     Ok(NewFile {
         path,
         folder: destination.folder.to_owned(),
         size: output.size,
-        staged: output.staging.map(Staging::finish).transpose()?,
+        staged: staged.map(|staged| staged.with_note(note)),
     })
 }
 
