@@ -4,6 +4,7 @@ mod batches;
 mod buckets;
 mod changing_columns;
 mod deleting;
+mod feed_files;
 mod help;
 mod landing_folders;
 mod late_batches;

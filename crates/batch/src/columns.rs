@@ -83,6 +83,12 @@ pub fn unite(
         .iter()
         .map(|column| column.field(options.zone))
         .collect();
+    for (field, column) in fields.iter_mut().zip(&columns.list) {
+        let feed = options.feed.as_ref();
+        if column.is_untyped() && feed.is_some_and(|feed| feed.leaves_untyped(field.name())) {
+            field.set_data_type(DataType::Null);
+        }
+    }
     let settled = options.settled.iter().flat_map(|schema| schema.fields());
     for (field, settled) in fields.iter_mut().zip(settled) {
         field.clone_from(settled);

@@ -143,6 +143,16 @@ impl Column {
         Meaning::of(&field).given_to(Field::new(&self.name, field.data_type().clone(), true))
     }
 
+    /// Whether neither the table nor any file has said anything of its type.
+    pub fn is_untyped(&self) -> bool {
+        match &self.typing {
+            Typing::New { declared, shape } => {
+                declared.data_type().is_null() && shape.data_type().is_null()
+            }
+            _ => false,
+        }
+    }
+
     pub fn role(&self) -> Role {
         Role {
             is_key: self.is_key,

@@ -47,6 +47,8 @@ pub struct FeedOptions {
     pub key: Vec<KeyColumn>,
     /// Columns that are ignored, or that an expression reads. Their user knows what they mean.
     pub taken_as_written: Vec<String>,
+    /// Columns that any expression reads. The batch has them even if, as in deletes, no record does.
+    pub read_by_expressions: Vec<String>,
     /// Columns of the table that keepone fills, and that no file has.
     pub own_columns: Vec<String>,
 }
@@ -78,6 +80,16 @@ pub fn open(
 }
 
 impl FeedOptions {
+    /// Whether a column that has had no value stays of the type `Null`, which an expression can read
+    /// as any other. No such column is stored.
+    pub(crate) fn leaves_untyped(&self, name: &str) -> bool {
+        self.tool != Feed::Dms
+            && self
+                .read_by_expressions
+                .iter()
+                .any(|read| same_name(read, name))
+    }
+
     /// What a file's folders give need not be in its records.
     fn for_file(&self, input: &Input) -> Self {
         let mut feed = self.clone();

@@ -49,7 +49,7 @@ pub fn open(
         let survey = Survey::of_file(&file, &feed, options, known)?;
         Ok((file, feed, survey))
     };
-    let files: Vec<Result<_>> = inputs.par_iter().map(survey).collect();
+    let mut files: Vec<Result<_>> = inputs.par_iter().map(survey).collect();
     let mut whole = Survey::default();
     for (file, _, survey) in files.iter().flatten() {
         whole
@@ -61,6 +61,22 @@ pub fn open(
         options,
         known,
     };
+    for name in typing.needed_but_absent(&whole) {
+        whole.add_absent(&name)?;
+        for (_, _, survey) in files.iter_mut().flatten() {
+            survey.add_absent(&name)?;
+        }
+    }
+    // A file of nothing but broken records must still have the key, for them to be set aside.
+    for key in feed
+        .key
+        .iter()
+        .filter(|key| whole.find(&key.name).is_some())
+    {
+        for (_, _, survey) in files.iter_mut().flatten() {
+            survey.add_absent(&key.name)?;
+        }
+    }
     let types = whole.columns.iter().map(|column| typing.type_of(column));
     let types = types.collect::<Result<Vec<_>>>()?;
 

@@ -1,5 +1,6 @@
 //! The rows that a record stands for: one, or two where it changes the key.
 
+use keepone_base::shell_word;
 use keepone_values::quoted;
 
 use super::record::{Action, Fault, Record, SourceColumn, SourceColumns, Value};
@@ -43,7 +44,7 @@ pub fn rows_of<'a>(
     };
     let mut new = record.new;
     match record.action {
-        Action::Truncate => return Err(truncate(record.table)),
+        Action::Truncate => return Err(truncate(record.table, columns)),
         Action::Delete if old.values.is_empty() => {
             let reason = "the delete does not say which row it removes: give the source's table a \
                           primary key, or REPLICA IDENTITY FULL";
@@ -84,11 +85,14 @@ pub fn rows_of<'a>(
     ])
 }
 
-fn truncate(table: [&str; 3]) -> Fault {
+fn truncate(table: [&str; 3], columns: &SourceColumns) -> Fault {
+    let key = columns.key().first().map_or("id", |key| &key.name);
+    let every_row = format!("`{}` is not null", key.replace('`', "``"));
     Fault::Stops(format!(
         "the source's table {} was truncated, which does not say what rows it had: empty this table with \
-         keepone delete --where true, then take this record and all before it out of the feed",
-        quoted(table[2])
+         keepone delete --where {}, then take this record and all before it out of the feed",
+        quoted(table[2]),
+        shell_word(&every_row)
     ))
 }
 

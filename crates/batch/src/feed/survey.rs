@@ -15,8 +15,8 @@ use super::record::{SourceColumn, Value};
 use super::sighting::Sighting;
 use super::tables::{TableName, require_one};
 use super::walk::{Entry, Walker};
-use crate::ReadOptions;
 use crate::limits::{MAX_COLUMNS, too_many_columns};
+use crate::{Change, ReadOptions};
 
 /// What some records say of their table.
 #[derive(Default)]
@@ -26,6 +26,8 @@ pub struct Survey {
     /// By their names in lower case.
     by_name: HashMap<String, usize>,
     pub has_rows: bool,
+    /// Whether any row is neither a delete nor broken.
+    pub has_new_rows: bool,
 }
 
 #[derive(Clone)]
@@ -93,6 +95,7 @@ impl Survey {
                 let Entry::Row(row, _) = entry else {
                     continue;
                 };
+                survey.has_new_rows |= row.change != Change::Delete;
                 let columns = walker.columns().all();
                 seen.resize(columns.len(), None);
                 for value in row.values {
@@ -124,10 +127,16 @@ impl Survey {
     pub fn add(&mut self, later: &Self) -> Result<()> {
         require_one(&mut self.table, later.table.as_ref())?;
         self.has_rows |= later.has_rows;
+        self.has_new_rows |= later.has_new_rows;
         for column in &later.columns {
             self.add_column(&column.name, &column.encodings, column.sighting)?;
         }
         Ok(())
+    }
+
+    /// Adds a column that no record has.
+    pub fn add_absent(&mut self, name: &str) -> Result<()> {
+        self.add_column(name, &[Encoding::Undeclared], Sighting::default())
     }
 
     fn add_column(&mut self, name: &str, encodings: &[Encoding], sighting: Sighting) -> Result<()> {

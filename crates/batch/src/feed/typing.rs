@@ -6,7 +6,7 @@ use keepone_values::{find_field, same_name, type_name, wider};
 
 use super::FeedOptions;
 use super::encoding::Encoding;
-use super::survey::Column;
+use super::survey::{Column, Survey};
 use super::undeclared::SEND_SCHEMAS;
 use crate::ReadOptions;
 
@@ -45,9 +45,31 @@ impl Typing<'_> {
             return Ok(type_in(settled, &column.name).cloned());
         }
         self.require_plain_meaning(column)?;
-        let is_named = self.is_key(column) || self.is_taken_as_written(column);
+        let is_named = self.is_key(column) || self.feed.leaves_untyped(&column.name);
         let is_awaited = !is_named && find_field(self.known.fields(), &column.name).is_none();
         Ok(Some(column.sighting.data_type()).filter(|seen| !(seen.is_null() && is_awaited)))
+    }
+
+    /// The columns that the merge needs, and that the records lack without showing that the source does.
+    /// An update may leave any out, and a delete has only its key.
+    pub fn needed_but_absent(&self, survey: &Survey) -> Vec<String> {
+        let schemas = || {
+            self.options
+                .settled
+                .as_deref()
+                .into_iter()
+                .chain([self.known])
+        };
+        let is_stored =
+            |name: &String| schemas().any(|schema| find_field(schema.fields(), name).is_some());
+        let key = self.feed.key.iter().map(|key| &key.name);
+        let of_key = key.filter(|name| !survey.has_new_rows && is_stored(name));
+        let read = self.feed.read_by_expressions.iter();
+        let needed = of_key.chain(read.filter(|name| !survey.has_new_rows || is_stored(name)));
+        needed
+            .filter(|name| survey.find(name).is_none())
+            .cloned()
+            .collect()
     }
 
     fn is_key(&self, column: &Column) -> bool {

@@ -36,7 +36,7 @@ pub fn decode(cells: &Cells, to: Target) -> Converted {
         }
         DataType::Date32 if has_numbers => times::days(cells, to),
         DataType::Time32(unit) | DataType::Time64(unit) if has_numbers => {
-            times::since_midnight(cells, *unit, to)
+            since_midnight(cells, *unit, to)
         }
         timestamp if is_timestamp(timestamp) && has_numbers => since_epoch(cells, to),
         own @ (DataType::Date32 | DataType::Time32(_) | DataType::Time64(_)) => {
@@ -121,6 +121,20 @@ fn since_epoch(cells: &Cells, to: Target) -> Converted {
         ))
     })?;
     times::since_epoch(cells, unit, to)
+}
+
+/// Debezium counts milliseconds or microseconds, by the precision of the source's column.
+fn since_midnight(cells: &Cells, unit: TimeUnit, to: Target) -> Converted {
+    let millis_per_day = 86_400 * times::per_second(TimeUnit::Millisecond);
+    each(cells, |cell| match integer(cell)? {
+        count if unit > TimeUnit::Millisecond && (1..millis_per_day).contains(&count) => {
+            Err(format!(
+                "{count} may be a time in milliseconds or in a finer unit, and the record has no schema to say: {SEND_SCHEMAS}"
+            ))
+        }
+        _ => Ok(()),
+    })?;
+    times::since_midnight(cells, unit, to)
 }
 
 /// A string is Base64 at the column's scale, or under `decimal.handling.mode=string` the number

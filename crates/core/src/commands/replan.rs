@@ -51,6 +51,7 @@ fn attempt(
         request.check_row_count(0)?;
         let mut nothing_merged = MergeReport::default();
         nothing_merged.files.dry_run = table.options.dry_run;
+        nothing_merged.files.warnings = table.runtime.warnings();
         return Ok(Attempt::Done(Box::new(nothing_merged)));
     };
     let mapping = &plan.mapping;

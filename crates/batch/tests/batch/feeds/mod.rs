@@ -23,6 +23,7 @@ fn options(tool: Feed, key: &str) -> ReadOptions {
             table: None,
             key: key.split(',').map(column).collect(),
             taken_as_written: Vec::new(),
+            read_by_expressions: Vec::new(),
             own_columns: vec!["change_position".to_owned()],
         }),
         note_absent_keys: true,

@@ -1,6 +1,6 @@
 //! What the reader of a change feed must know of the merge.
 
-use arrow::datatypes::FieldRef;
+use arrow::datatypes::{FieldRef, Schema};
 use keepone_batch::{CHANGE_POSITION, FeedOptions, KeyColumn};
 use keepone_options::Merge;
 use keepone_table::columns::{position, same_name};
@@ -19,6 +19,7 @@ pub fn feed_options(
         table: merge.feed_table.clone(),
         key: Vec::new(),
         taken_as_written: merge.ignore_columns.clone(),
+        read_by_expressions: Vec::new(),
         own_columns: own_columns
             .into_iter()
             .flatten()
@@ -28,10 +29,12 @@ pub fn feed_options(
     if let Some(expressions) = expressions {
         let key = merge.rule.key_columns().unwrap_or_default();
         feed.key = key_columns(key, expressions, partition_columns);
-        for (_, expression) in &expressions.derive {
-            feed.taken_as_written
-                .extend_from_slice(expression.columns());
-        }
+        let derivations = expressions.derive.iter().map(|(_, expression)| expression);
+        let derived_from = derivations.flat_map(|expression| expression.columns());
+        feed.taken_as_written.extend(derived_from.clone().cloned());
+        let predicates = expressions.drop_when.iter().chain(&expressions.delete_when);
+        let tested = predicates.flat_map(|predicate| predicate.columns());
+        feed.read_by_expressions = derived_from.chain(tested).cloned().collect();
     }
     Some(feed)
 }
@@ -66,4 +69,13 @@ pub fn drops_by_key(merge: &Merge, expressions: &Expressions) -> bool {
         .iter()
         .flat_map(|predicate| predicate.columns());
     read.all(|name| key.iter().any(|column| same_name(column, name)))
+}
+
+/// The columns of a batch, less those of a feed that wait for their first value to get a type.
+pub fn without_untyped(merge: &Merge, batch: &Schema) -> Schema {
+    let mut fields = batch.fields().to_vec();
+    if merge.rule.feed_kind().is_some() {
+        fields.retain(|field| !field.data_type().is_null());
+    }
+    Schema::new(fields)
 }

@@ -6,9 +6,9 @@ use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use keepone_base::{BadValue, Error, Place, Result};
-use keepone_batch::{Batch, Change};
-use keepone_options::MissingColumns;
+use keepone_batch::{Batch, Change, Feed};
 use keepone_options::expression::{Bound, Expression};
+use keepone_options::{Merge, MissingColumns};
 use keepone_runtime::rows::with_schema;
 use keepone_table::columns::{list_names, nearest, position};
 use keepone_table::{ColumnId, Columns, OpenTable, Position, untyped_as_text};
@@ -16,7 +16,7 @@ use keepone_values::instants::is_timestamp;
 use keepone_values::{Zone, cast_field_in, widened_field};
 
 use super::expressions::Expressions;
-use super::feed::drops_by_key;
+use super::feed::{drops_by_key, without_untyped};
 use super::new_columns::ColumnChanges;
 use super::request::MergeRequest;
 use crate::pipeline::candidates::ChunkId;
@@ -130,7 +130,7 @@ impl BatchMapping {
             ..
         } = request;
         let expressions = &expressions.in_zone(table.time_zone());
-        let known = known_columns(table, expressions, stored);
+        let known = known_columns(table, merge, expressions, stored);
         let fixed = if request.is_delete_list {
             &known
         } else {
@@ -152,7 +152,8 @@ impl BatchMapping {
         let drop_when = bind(&expressions.drop_when)?;
         let delete_when = bind(&expressions.delete_when)?;
 
-        let changes = ColumnChanges::find(table, request, stored, &batch, &schema)?;
+        let typed = without_untyped(merge, &schema);
+        let changes = ColumnChanges::find(table, request, stored, &batch, &typed)?;
         let columns = Columns::new(
             changes.all,
             &partition_types(table, request, schema.fields()),
@@ -431,10 +432,13 @@ impl Derivation {
 /// own type, except in Hive text, where a column that an expression reads must keep its place.
 fn known_columns(
     table: &OpenTable,
+    merge: &Merge,
     expressions: &Expressions,
     stored: &[FieldRef],
 ) -> Vec<FieldRef> {
-    let is_text_table = !stored.is_empty() && table.description.text_options().is_some();
+    let may_be_text = matches!(merge.rule.feed_kind(), None | Some(Feed::Dms));
+    let is_text_table =
+        may_be_text && !stored.is_empty() && table.description.text_options().is_some();
     let is_read = |field: &&FieldRef| {
         !expressions.derives(field.name())
             || is_text_table && expressions.shaping_reads(field.name())
