@@ -14,6 +14,7 @@ from pathlib import Path
 
 from changes import CHANGES, Bench
 from contest import Contest
+from feeds import FEEDS
 from floors import floors
 from generate import prepare
 from results import GENERAL_PATH, KEEPONE, Case, lead, record_case, record_experiment
@@ -21,7 +22,7 @@ from timing import BenchError
 from upkeep import long_history, small_merges
 from workloads import MAIN, VARIANTS, WORKLOADS, Workload
 
-EXPERIMENTS = ["floors", "small-merges", "history", *CHANGES]
+EXPERIMENTS = ["floors", "small-merges", "history", *CHANGES, *FEEDS]
 GROUPS = {"main": [w.name for w in MAIN], "variants": [w.name for w in VARIANTS], "experiments": EXPERIMENTS}
 STARTED = datetime.now(UTC).isoformat(timespec="seconds")
 
@@ -58,9 +59,9 @@ def run_experiment(name: str, options: argparse.Namespace) -> None:
         if name == "floors":
             source, _ = prepare(WORKLOADS["store"], options.data, options.scale, options.seed)
             figures = floors(source / "table", scratch, options.runs)
-        elif name in CHANGES:
+        elif name in CHANGES | FEEDS:
             source, _ = prepare(WORKLOADS["store"], options.data, options.scale, options.seed)
-            figures = CHANGES[name](Bench(options.keepone, source, scratch, options.runs))
+            figures = (CHANGES | FEEDS)[name](Bench(options.keepone, source, scratch, options.runs))
         elif name == "history":
             figures = long_history(options.keepone, scratch, round(5_000 * options.scale))
         else:
