@@ -17,6 +17,8 @@ HEADINGS = {
     "columns": "Columns that change",
     "delete-listed": "Deleting 5,000 listed values",
     "delete-missing": "Matching a full export",
+    "debezium": "A Debezium feed",
+    "remembered-deletes": "Remembered deletes",
 }
 APART = "†"
 
