@@ -128,7 +128,6 @@ class IngestOptions(TypedDict, total=False):
     sorted_by: Columns | None
     retain: int | None
     retain_for: str | None
-    snapshots: Names | None
     max_removed: int | str | None
     align: bool
     target_file_size: Size | None
@@ -191,6 +190,7 @@ class SetOptions(TypedDict, total=False):
     sorted_by: Columns | None
     retain: int | None
     retain_for: str | None
+    snapshots: Names | None
     max_removed: int | str | None
     align: bool
     target_file_size: Size | None

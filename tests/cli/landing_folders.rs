@@ -218,11 +218,12 @@ fn a_stray_file_does_not_decide_a_new_tables_columns() {
     let shell = Shell::with(&[
         ("in/0.csv", "town\nAsh\n"),
         ("in/1.csv", "id,note\n1,a\n"),
+        ("in/2.jsonl", r#"{"id":1,"note":"a"}"#),
         ("in/README", "Hello\n"),
     ]);
     shell.refuses("ingest t in --min-age 0s --key id", &["README"]);
     shell.refuses("ingest t in --min-age 0s --key idd --rejects r", &["idd"]);
-    assert_eq!(ingest(&shell, "in --key id --rejects r"), [1, 0, 2]);
+    assert_eq!(ingest(&shell, "in --key id --rejects r"), [2, 0, 2]);
     assert_eq!(shell.rows(), ["1,a"]);
 }
 
@@ -257,6 +258,11 @@ fn folders_name_partitions() {
     let shell = pinned(
         &[("in/day=1/a.csv", "id,note\n1,a\n")],
         "--partition-by day",
+    );
+    // A limit on the run is no fault of a row or a file.
+    shell.refuses(
+        "ingest t in --min-age 0s --rejects r --max-new-partitions 0",
+        &["--max-new-partitions"],
     );
     ingest(&shell, "in");
     assert_eq!(shell.lines(), ["day=1:1,a"]);

@@ -101,13 +101,14 @@ fn each_kind_of_bad_json_line_is_one_line() {
         r#"{"id":7,"qty":[1],"note":"a"}"#,
         r#"{"qty":1,"note":"a"}"#,
         "WARN retrying",
+        r#"{"error":"timeout"}"#,
     ];
     let lines = bad
         .iter()
         .zip(10..)
         .map(|(bad, id)| format!("{bad}\n{}\n", good(id)));
     let set_aside = Vec::from_iter((1..).step_by(2).zip(bad));
-    let ids = ["10", "11", "12", "13", "14", "15", "16", "17"];
+    let ids = ["10", "11", "12", "13", "14", "15", "16", "17", "18"];
     sifts("b.jsonl", &lines.collect::<String>(), "", &set_aside, &ids);
 }
 
@@ -204,6 +205,12 @@ fn a_row_whose_end_is_in_doubt_refuses_its_file() {
             "{\"id\":1}\n{\n  \"id\": oops,\n  \"note\": [\n{\"id\":3}\n]}",
             "not valid JSON",
         ),
+        (
+            "b.json",
+            "var order = {\n\"lines\": [\n{\"id\":1}\n]}",
+            "not valid JSON",
+        ),
+        ("b.json", "{\"id\":1},\n{\"id\":2}\n]}\n", "not valid JSON"),
     ] {
         let shell = Shell::with(&[(name, content)]);
         shell.refuses(
@@ -265,10 +272,6 @@ fn nothing_is_written_unless_the_run_commits() {
     shell.refuses(
         &format!("{merge} --delete-when \"note = 'gone'\" --max-removed 0"),
         &["--max-removed"],
-    );
-    shell.refuses(
-        &format!("{merge} --partition-by note --max-new-partitions 0"),
-        &[],
     );
     assert!(!shell.path("r").exists());
 

@@ -74,9 +74,11 @@ fn open_text(
     let header = match format {
         Some(BatchFormat::Csv) => header(b',')?,
         Some(BatchFormat::Tsv) => header(b'\t')?,
-        Some(BatchFormat::Json) => return json::open(packed, options).map(Some),
+        Some(BatchFormat::Json) => return json::open(packed, input, options).map(Some),
         Some(_) => return typed::hive_text(packed, input, options, known),
-        None if looks_like_json(&head, &names) => return json::open(packed, options).map(Some),
+        None if looks_like_json(&head, &names) => {
+            return json::open(packed, input, options).map(Some);
+        }
         None => {
             let found = if options.columns.is_empty() {
                 // Whatever keeps the file from being CSV, reading it as Hive text will report.

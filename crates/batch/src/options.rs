@@ -102,6 +102,9 @@ pub struct ReadOptions {
     /// A row that cannot be cut into values is noted in [`Chunk::broken_rows`](crate::Chunk::broken_rows),
     /// where its end is beyond doubt. Otherwise it refuses its file.
     pub keep_broken_rows: bool,
+    /// Under `keep_broken_rows`, a row that has none of these columns will be set aside. So a JSON
+    /// object without them, such as a stray error message, brings no column.
+    pub needs_one_of: Vec<String>,
     /// The schema of a larger batch that these files are a part of. Nothing is then inferred.
     pub settled: Option<SchemaRef>,
     /// `--feed`.

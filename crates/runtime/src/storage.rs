@@ -36,6 +36,14 @@ pub struct Storage {
     stand_in: Option<Arc<dyn Store>>,
 }
 
+/// How a test names a place in its stand-in, which as a disk has no origin of its own.
+fn stand_in_origin(store: &dyn Store) -> &str {
+    match store.origin() {
+        "" => "stand-in:",
+        origin => origin,
+    }
+}
+
 impl Storage {
     pub fn new(options: BTreeMap<String, String>, stand_in: Option<Arc<dyn Store>>) -> Self {
         Self {
@@ -47,8 +55,7 @@ impl Storage {
     /// The place that a path or URL names.
     pub fn locate(&self, text: &str) -> Result<Location> {
         if let Some(store) = &self.stand_in
-            && !store.origin().is_empty()
-            && let Some(path) = text.strip_prefix(store.origin())
+            && let Some(path) = text.strip_prefix(stand_in_origin(&**store))
         {
             return Ok(Location {
                 store: store.clone(),

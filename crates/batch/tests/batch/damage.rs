@@ -1,3 +1,5 @@
+mod broken_rows;
+
 use keepone_base::{ErrorKind, fuzz};
 use keepone_batch::ReadOptions;
 

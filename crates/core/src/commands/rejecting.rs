@@ -31,7 +31,7 @@ pub fn count(request: &MergeRequest, loaded: BatchSize) -> Result<BatchSize> {
     let rows = rejects.count();
     let receipt = request.files.receipt.as_ref();
     for (file, error) in receipt.iter().flat_map(|receipt| &receipt.unreadable) {
-        rejects.add_file(&file.location.to_string(), error)?;
+        rejects.add_file(file.open().name(), error)?;
     }
     let rejected = rejects.count();
     let size = BatchSize {
@@ -79,7 +79,7 @@ pub fn secure_batch(
         if !table.options.dry_run {
             let landed = receipt.iter().flat_map(|receipt| receipt.all_files());
             let versions: HashMap<_, _> = landed
-                .map(|file| (file.location.to_string(), &file.stat.version[..]))
+                .map(|file| (file.open().name().to_owned(), &file.stat.version[..]))
                 .collect();
             runtime.check_cancelled()?;
             folder.save(runtime, rejects, |file| {

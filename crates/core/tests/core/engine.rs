@@ -6,8 +6,8 @@ use arrow::array::{RecordBatch, RecordBatchIterator};
 use fastrand::Rng;
 use keepone_core::cluster::{Cluster, Driver, Frame, Host, Job, Task, write_frame};
 use keepone_core::{
-    CheckReport, Dedupe, DedupeReport, Delete, DeleteReport, FileReport, Merge, MergeReport,
-    Result, Rule, Table,
+    CheckReport, Dedupe, DedupeReport, Delete, DeleteReport, FileReport, Ingest, IngestReport,
+    Merge, MergeReport, Result, Rule, Table,
 };
 
 use crate::lake::Lake;
@@ -34,6 +34,15 @@ impl Engine {
         merge.batches = vec![frame.as_batch()?];
         self.drive(seed, Some(&frame), rows, |driver| {
             self.table.merge_with(&merge, driver)
+        })
+    }
+
+    pub fn ingest(&self, ingest: &Ingest) -> Result<IngestReport> {
+        let Some(seed) = self.cluster else {
+            return self.table.ingest(ingest);
+        };
+        self.drive(seed, None, &[], |driver| {
+            self.table.ingest_with(ingest, driver)
         })
     }
 

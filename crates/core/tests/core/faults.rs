@@ -6,6 +6,7 @@ use keepone_core::{Dedupe, Delete, Result, Rule, Set, Table, TableFormat};
 use keepone_store::testing::Fault;
 
 use crate::lake::{Lake, Row, columns, row, sorted};
+use crate::landing::{ingest_of, land};
 
 struct Case<'a> {
     before: Vec<Row>,
@@ -225,6 +226,15 @@ fn merge_with_an_index_and_an_earlier_commit() {
     lake.table().index(["id"]).unwrap();
     let merge = lake.merge(by_id(), &[row(2, 9, "newer", "a"), row(7, 9, "newer", "c")]);
     survives_every_fault(&lake, &|_| false, |table| table.merge(&merge).map(drop));
+}
+
+#[test]
+fn ingest() {
+    let lake = lake(TableFormat::Parquet);
+    land(&lake, "1.csv", "1,5,new,a\n5,5,moved,a\nx,5,bad,a");
+    survives_every_fault(&lake, &|id| id == 5, |table| {
+        table.ingest(&ingest_of(table)).map(drop)
+    });
 }
 
 #[test]

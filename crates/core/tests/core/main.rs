@@ -6,6 +6,7 @@ mod engine;
 mod faults;
 mod index;
 mod lake;
+mod landing;
 mod model;
 mod properties;
 mod rivals;

@@ -15,7 +15,7 @@ pub enum Line<'a> {
     Row(Object<'a>, usize),
     /// Its length without the line break, and its fault.
     Broken(usize, String),
-    /// An object that may go on in the next line.
+    /// A part of something that has several lines.
     Unfinished,
     /// The window ends too soon to tell.
     Beyond,
@@ -46,10 +46,18 @@ pub fn starts_with_array(window: &mut Window) -> Result<bool> {
 pub fn first_line(text: &str, ended: bool) -> Line<'_> {
     // Some programs write no line breaks at all, so a sound object is taken without looking for one.
     match Object::leading_strictly(text) {
-        Some(Ok((object, length))) if text[length..].starts_with(['\n', '\r', '{']) => {
+        Some(Ok((object, length)))
+            if after_filler(&text[length..]).starts_with(['\n', '\r', '{']) =>
+        {
             return Line::Row(object, length);
         }
-        Some(Ok((_, length))) if length == text.len() && !ended => return Line::Beyond,
+        Some(Ok((object, length))) if after_filler(&text[length..]).is_empty() => {
+            return if ended {
+                Line::Row(object, length)
+            } else {
+                Line::Beyond
+            };
+        }
         Some(Err(error)) if error.is_eof() && !ended => return Line::Beyond,
         _ => {}
     }
@@ -60,7 +68,7 @@ pub fn first_line(text: &str, ended: bool) -> Line<'_> {
     }
     let error = match Object::leading(line) {
         Some(Ok((object, length))) => {
-            let rest = line[length..].trim_start_matches([' ', '\t', ',']);
+            let rest = after_filler(&line[length..]);
             if rest.is_empty() || rest.starts_with(['{', '\u{feff}']) || rest.starts_with("null") {
                 return Line::Row(object, length);
             }
@@ -77,6 +85,9 @@ pub fn first_line(text: &str, ended: bool) -> Line<'_> {
     if line.starts_with('{') && !is_in_string && continues(line, after) {
         return Line::Unfinished;
     }
+    if !line.starts_with('{') && is_bracket_of_other_lines(line) {
+        return Line::Unfinished;
+    }
     Line::Broken(
         line.len(),
         format!("this is not valid JSON: {}", fault(&error)),
@@ -91,9 +102,18 @@ fn continues(line: &str, after: &str) -> bool {
         .0
         .trim_end();
     let is_member = next.starts_with('"') && next.contains(':');
-    let is_item =
-        line.trim_end().ends_with(['[', ':']) && next.starts_with('{') && !next.ends_with('}');
+    let is_item = line.trim_end().ends_with(['[', ':']) && (next == "{" || next.ends_with("},"));
     !next.is_empty() && (is_indented || is_member || is_item || next.starts_with(['}', ']', ',']))
+}
+
+/// Whether a line opens or closes a list or an object around other lines, which are then no rows.
+fn is_bracket_of_other_lines(line: &str) -> bool {
+    let line = line.trim_end_matches([' ', '\t', ',', ';']);
+    line.ends_with(['[', '{']) || line.bytes().all(|byte| b"]} ".contains(&byte))
+}
+
+fn after_filler(text: &str) -> &str {
+    text.trim_start_matches([' ', '\t', ','])
 }
 
 /// The first line, and the text from its line break on.

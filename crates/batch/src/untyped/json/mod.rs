@@ -7,7 +7,7 @@ mod value;
 use std::collections::HashMap;
 
 use keepone_base::{Error, Place, Result};
-use keepone_values::quoted;
+use keepone_values::{quoted, same_name};
 
 pub use convert::convert;
 pub use value::{NON_FINITE, Value, check_depth};
@@ -17,10 +17,10 @@ use self::value::{Object, fault};
 use super::builder::RowBuilder;
 use super::window::{BOM, Window, line_at};
 use super::{PART_BYTES, Syntax, Untyped};
-use crate::ReadOptions;
 use crate::limits::MAX_COLUMNS;
 use crate::packed::Packed;
 use crate::reader::Reader;
+use crate::{Input, ReadOptions};
 
 /// A file with more objects that repeat a key, or are too deep, is refused as a whole.
 const MOST_BAD_OBJECTS: usize = 100_000;
@@ -39,8 +39,19 @@ pub struct Keys {
     bad_objects: HashMap<u64, String>,
 }
 
+pub fn open(packed: Packed, input: &Input, options: &ReadOptions) -> Result<Box<dyn Reader>> {
+    let needed = &options.needs_one_of;
+    let mut folders = input.folder_values.iter();
+    let is_in_folder = folders.any(|(folder, _)| needed.iter().any(|key| same_name(key, folder)));
+    open_needing(packed, options, if is_in_folder { &[] } else { needed })
+}
+
 /// Any row may bring a new key, so this reads the whole file.
-pub fn open(packed: Packed, options: &ReadOptions) -> Result<Box<dyn Reader>> {
+fn open_needing(
+    packed: Packed,
+    options: &ReadOptions,
+    needed: &[String],
+) -> Result<Box<dyn Reader>> {
     let mut window = Window::open(&packed, 0..u64::MAX)?;
     let mut keys = Keys::default();
     let mut starts = Vec::new();
@@ -55,7 +66,7 @@ pub fn open(packed: Packed, options: &ReadOptions) -> Result<Box<dyn Reader>> {
         |c| arrays.pass(c),
         |found, offset| match found {
             Ok(object) if options.keep_broken_rows => {
-                keys.learn_or_note(object, offset, &mut last_rows)
+                keys.learn_or_note(object, offset, &mut last_rows, needed)
             }
             Ok(object) => keys.learn(object, offset, &mut last_rows),
             Err(fault) => {
@@ -76,6 +87,10 @@ pub fn open(packed: Packed, options: &ReadOptions) -> Result<Box<dyn Reader>> {
         return Err(window.refusal(0, "the file ends before its array does: it is truncated"));
     }
     keys.has_broken_lines = first_broken.is_some();
+    // If no object has the key, it may be the key that is wrong.
+    if keys.names.is_empty() && !needed.is_empty() {
+        return open_needing(packed.clone(), options, &[]);
+    }
     if keys.names.is_empty() {
         let bad_objects = std::mem::take(&mut keys.bad_objects);
         // Without one sound row, there are no columns in which to read the others.
@@ -186,16 +201,27 @@ impl Keys {
         }
     }
 
-    /// Like `learn`, but an object with a fault is noted, and brings no key.
+    /// Like `learn`, but an object with a fault is noted, and brings no key. It is a fault to have
+    /// new keys and none of the `needed` ones.
     fn learn_or_note(
         &mut self,
         object: Object,
         offset: u64,
         last_rows: &mut Vec<Option<u64>>,
+        needed: &[String],
     ) -> Result<(), String> {
         let known = self.names.len();
-        let Err(fault) = self.learn(object, offset, last_rows) else {
-            return Ok(());
+        let fault = match self.learn(object, offset, last_rows) {
+            Err(fault) => fault,
+            Ok(()) if self.names.len() == known || needed.is_empty() => return Ok(()),
+            Ok(()) => {
+                let is_needed = |name: &String| needed.iter().any(|key| same_name(key, name));
+                let mut columns = self.names.iter().zip(&*last_rows);
+                if columns.any(|(name, last)| *last == Some(offset) && is_needed(name)) {
+                    return Ok(());
+                }
+                format!("this object lacks the key, {}", needed.join(", "))
+            }
         };
         let is_full = self.columns.len() > 2 * MAX_COLUMNS || self.names.len() == MAX_COLUMNS;
         if is_full || self.bad_objects.len() == MOST_BAD_OBJECTS {

@@ -93,7 +93,7 @@ impl FrameFile {
     pub fn landed(file: &LandedFile) -> Self {
         Self {
             url: file.location.to_string(),
-            name: file.location.to_string(),
+            name: file.open().name().to_owned(),
             stat: file.stat.clone(),
             folder_values: file.folder_values.clone(),
         }

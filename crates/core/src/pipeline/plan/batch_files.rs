@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use keepone_base::{Error, MemorySource, Result};
 use keepone_batch::{Batch, Input, ReadOptions};
-use keepone_options::{BatchFormat, BatchSource, Merge, MissingColumns};
+use keepone_options::{BatchFormat, BatchSource, Merge, MissingColumns, NullKeys};
 use keepone_runtime::Runtime;
 use keepone_store::path;
 use keepone_table::columns::{position, same_name};
@@ -91,7 +91,7 @@ impl BatchFiles {
     pub fn unrecorded(landed: &[LandedFile], above: &Hint) -> Self {
         let input = |file: &LandedFile| Input {
             folder_values: file.folder_values.clone(),
-            ..Input::new(file.location.store.open(&file.location.path, &file.stat))
+            ..Input::new(file.open())
         };
         let mut files = Self::default();
         files.add(landed.iter().map(input).collect(), above);
@@ -188,6 +188,7 @@ impl BatchFiles {
             let is_recomputed = expressions.derives(name) && position(known, name).is_some();
             !is_recomputed && !table.is_padded(name)
         });
+        options.needs_one_of = columns_that_every_row_needs(table, merge, expressions);
         let known = self.with_dates_recognised(table, known, &options);
         let inputs = self.inputs_for(&known, self.inputs.len());
         let batch = Batch::open(&inputs, &options, &Schema::new(known))?;
@@ -314,6 +315,20 @@ impl BatchFiles {
             .map(complete)
             .collect()
     }
+}
+
+/// The key columns of which a row needs one, if lacking all is sure to be its fault.
+fn columns_that_every_row_needs(
+    table: &OpenTable,
+    merge: &Merge,
+    expressions: &Expressions,
+) -> Vec<String> {
+    let mut key = merge.rule.key_columns().unwrap_or_default().to_vec();
+    key.retain(|name| position(&table.partition_columns, name).is_none());
+    let may_do_without = merge.rule.null_key_policy() != NullKeys::Refuse
+        || expressions.drop_when.is_some()
+        || key.iter().any(|name| expressions.derives(name));
+    if may_do_without { Vec::new() } else { key }
 }
 
 fn value_of<'a>(values: &'a Hint, column: &Field) -> Option<&'a str> {

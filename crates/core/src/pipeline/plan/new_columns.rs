@@ -246,10 +246,16 @@ fn require_orderable(batch: &Batch, order: &FieldRef) -> Result<()> {
     if !is_text || batch.parts() == 0 || !batch.spelled_by_people(0) {
         return Ok(());
     }
-    let Some(rows) = batch.read(0, ROWS_SEEN)?.next().transpose()? else {
+    // Loading judges the bad values of other columns.
+    let Some(chunk) = batch.read_chunks(0, ROWS_SEEN, true)?.next().transpose()? else {
         return Ok(());
     };
-    let texts = rows.column(column).as_string::<i32>().iter().flatten();
+    let texts = chunk
+        .rows
+        .column(column)
+        .as_string::<i32>()
+        .iter()
+        .flatten();
     let mut numbers = texts.filter(|text| text.trim().parse::<f64>().is_ok());
     let first_width = numbers.next().map(str::len);
     if numbers.all(|number| Some(number.len()) == first_width) {

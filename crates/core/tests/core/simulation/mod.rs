@@ -2,6 +2,7 @@
 //! writer at any request. `KEEPONE_SCHEDULES` is a number of seeds, or a range such as `17..18`.
 
 mod commands;
+mod landing;
 mod scheduler;
 mod verdict;
 
@@ -113,7 +114,7 @@ fn simulate(server: Server, seed: u64) -> Observed {
     observed
 }
 
-fn simulate_all(server: Server) {
+fn simulate_all<T>(simulate: fn(Server, u64) -> T, server: Server) {
     // Writers mostly wait for each other.
     const THREADS: usize = 4;
     let fails = |&seed: &u64| std::panic::catch_unwind(|| simulate(server, seed)).is_err();
@@ -131,12 +132,22 @@ fn simulate_all(server: Server) {
 
 #[test]
 fn writers_on_an_object_store_give_what_they_would_one_after_the_other() {
-    simulate_all(Server::Bucket("lake"));
+    simulate_all(simulate, Server::Bucket("lake"));
 }
 
 #[test]
 fn writers_on_hdfs_give_what_they_would_one_after_the_other() {
-    simulate_all(Server::Hdfs);
+    simulate_all(simulate, Server::Hdfs);
+}
+
+#[test]
+fn racing_ingests_on_an_object_store_take_each_file_once() {
+    simulate_all(landing::simulate, Server::Bucket("lake"));
+}
+
+#[test]
+fn racing_ingests_on_hdfs_take_each_file_once() {
+    simulate_all(landing::simulate, Server::Hdfs);
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! The files that one run of `ingest` sets out to take, and what becomes of each.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use keepone_base::{Error, Result};
+use keepone_base::{Error, Result, Source};
 use keepone_commit::Session;
 use keepone_runtime::Runtime;
 use keepone_store::{Location, Stat, changed};
@@ -172,12 +173,17 @@ impl Intake {
 }
 
 impl LandedFile {
+    /// Does no I/O. Its name is the file's in errors and rejects.
+    pub fn open(&self) -> Arc<dyn Source> {
+        self.location.store.open(&self.location.path, &self.stat)
+    }
+
     pub fn is_blamed_by(&self, error: &Error) -> bool {
         let Some(named) = error.file() else {
             return false;
         };
         let named = named.strip_suffix(keepone_batch::UNPACKED).unwrap_or(named);
-        named.strip_prefix(self.location.store.origin()) == Some(&self.location.path)
+        named == self.open().name()
     }
 }
 
@@ -194,7 +200,7 @@ impl Receipt {
             if file.location.file()?.as_ref() == Some(&file.stat) {
                 return Ok(());
             }
-            Err(changed(&file.location.to_string()))
+            Err(changed(file.open().name()))
         })?;
         Ok(())
     }
