@@ -88,7 +88,12 @@ fn description(lake: &Lake) -> String {
     let report = lake.fork().table().describe().unwrap();
     format!(
         "{:?}",
-        (report.settings, report.columns, report.mixed_columns)
+        (
+            report.settings,
+            report.columns,
+            report.mixed_columns,
+            report.remembered_keys
+        )
     )
 }
 
