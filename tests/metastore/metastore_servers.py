@@ -86,9 +86,7 @@ def secure(folder, kdc, keys, hadoop_settings):
     }
 
 
-@contextmanager
-def hive_4(folder):
-    """Hive 4.1, from Maven, by its own launcher."""
+def configure_4(folder, more):
     settings = {
         "metastore.thrift.bind.host": "127.0.0.1",
         "hive.metastore.warehouse.external.dir": (folder / "external").as_uri(),
@@ -96,9 +94,28 @@ def hive_4(folder):
         "metastore.housekeeping.threads.on": "false",
         "metastore.task.threads.always": "org.apache.hadoop.hive.metastore.events.EventCleanerTask",
     }
-    configure(folder, settings)
+    configure(folder, settings | more)
+
+
+@contextmanager
+def hive_4(folder):
+    """Hive 4.1, from Maven, by its own launcher."""
+    configure_4(folder, {})
     jars, port = hive_jars.classpath(), free_port()
     for_spark = {"spark.sql.hive.metastore.version": "4.1.0", "spark.sql.hive.metastore.jars": jars}
     command = [*JAVA, "-cp", f"{folder}:{jars}", "org.apache.hadoop.hive.metastore.HiveMetaStore", "-p", str(port)]
     with running(command, folder, lambda: is_listening(port), ENVIRONMENT):
         yield Server(4, port, for_spark)
+
+
+@contextmanager
+def secure_hive_4(folder, kdc, keys):
+    """Hive 4.1, whose own launcher demands TLS and Kerberos with privacy."""
+    tls = {"metastore.use.SSL": "true", "metastore.keystore.type": "pkcs12"}
+    configure_4(folder, secure(folder, kdc, keys, {"hadoop.rpc.protection": "privacy"}) | tls)
+    port, ready = free_port(), folder / "ready"
+    server = Server(4, free_port(), secure_ports={("auth-conf", "tls"): port})
+    java = [*JAVA, *kdc.java_options, "-cp", f"{folder}:{hive_jars.classpath()}"]
+    command = [*java, Path(__file__).with_name("SecureMetastore4.java"), str(port), str(server.port), ready]
+    with running(command, folder, lambda: ready.exists() and is_listening(port), ENVIRONMENT):
+        yield server

@@ -29,7 +29,11 @@ TABLES = {
 
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table_is_refused(warehouse, name):
-    table = warehouse.create("id bigint, note string", **TABLES[name])
+    entry = TABLES[name]
+    if (name, warehouse.version) == ("transactional", 3):
+        # Without the classes of Hive's engine, it can declare no other kind.
+        entry = entry | {"parameters": {"transactional": "true", "transactional_properties": "insert_only"}}
+    table = warehouse.create("id bigint, note string", **entry)
     assert name in table.refused("merge", warehouse.batch(id=[1], note=["a"]), "--key", "id")
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import shutil
 import socket
 import subprocess
 import threading
@@ -97,10 +98,11 @@ def move(orders, *more, env, url=None, code=0):
     return keepone("merge", url or f"hive:///default.{orders.name}", batch, "--key", "id", *more, env=env, code=code)
 
 
-def expired_ticket(kdc, cache, first=lambda ticket: None):
+def expired_ticket(kdc, cache, first=None):
     """`first` may use the ticket while it is valid."""
-    ticket = kdc.ticket(cache, "8s")
-    first(ticket)
+    ticket = kdc.ticket(cache, "10s" if first else "2s")
+    if first:
+        first(ticket)
     while subprocess.run(["klist", "-s"], env=os.environ | ticket).returncode == 0:
         time.sleep(0.2)
     time.sleep(1)
@@ -148,6 +150,19 @@ def test_a_merge_and_its_undo(secure_hive, orders, ticket, keys, tmp_path, prote
         assert (orders.rows(), orders.names()) == (BEFORE, ["day=1", "day=2"])
     is_encrypted = protection == "auth-conf" or transport == "tls"
     assert (orders.name.encode() in seen) != is_encrypted
+
+
+def test_hive_4_as_its_own_launcher_secures_it(kdc, keys, ticket, tmp_path):
+    (tmp_path / "server").mkdir()
+    with metastore_servers.secure_hive_4(tmp_path / "server", kdc, keys) as hive, Warehouse(hive, tmp_path) as house:
+        table = house.create("id bigint, note string", "day int")
+        table.register({"day": "2"}, id=[3], note=["c"])
+        tls = {"hive.metastore.use.SSL": "true", "hive.metastore.truststore.path": keys.truststore("jks")}
+        env = ticket | site(tmp_path, *hive.secure_ports.values(), **tls)
+        move(table, env=env)
+        assert table.rows() == AFTER[2:]
+        keepone("undo", f"hive:///{table.name}", env=env)
+        assert table.rows() == BEFORE[2:]
 
 
 def test_calls_larger_than_the_servers_buffer(warehouse, ticket, port, tmp_path):
@@ -204,10 +219,9 @@ def test_an_expired_ticket_is_named_and_changes_nothing(orders, kdc, port, tmp_p
     env = site(tmp_path, port, port)
 
     def use(ticket):
-        if was_used:
-            keepone("history", f"hive:///{orders.name}", env=ticket | env)
+        keepone("history", f"hive:///{orders.name}", env=ticket | env)
 
-    env |= expired_ticket(kdc, tmp_path / "tickets", use)
+    env |= expired_ticket(kdc, tmp_path / "tickets", use if was_used else None)
     before = orders.entry(), orders.partitions(), sorted(orders.folder.rglob("*"))
     assert move(orders, env=env, code=4).count("the Kerberos ticket has expired; run kinit") == 1
     assert (orders.entry(), orders.partitions(), sorted(orders.folder.rglob("*"))) == before
@@ -216,6 +230,24 @@ def test_an_expired_ticket_is_named_and_changes_nothing(orders, kdc, port, tmp_p
     kdc.ticket(tmp_path / "tickets")
     move(orders, env=env)
     assert orders.rows() == AFTER
+
+
+@pytest.mark.parametrize(("method", "is_committed"), [("get_partition_names", False), ("partition_name_has", True)])
+def test_a_ticket_that_expires_during_a_run(secure_hive, orders, kdc, ticket, tmp_path, method, is_committed):
+    expired_ticket(kdc, tmp_path / "old-tickets")
+
+    def expire(to_server, chunk):
+        if method.encode() in chunk:
+            shutil.copy(tmp_path / "old-tickets", tmp_path / "tickets")
+        return chunk
+
+    with tap(secure_hive.secure_ports["auth", "tcp"], expire) as (port, _):
+        message = move(orders, env=ticket | site(tmp_path, port), code=4)
+    assert ("ticket has expired" in message, "recover" in message, orders.rows()) == (True, is_committed, BEFORE)
+
+    env = kdc.ticket(tmp_path / "tickets") | site(tmp_path, secure_hive.secure_ports["auth", "tcp"])
+    assert keepone("recover", f"hive:///{orders.name}", env=env)["interrupted"] == is_committed
+    assert orders.rows() == (AFTER if is_committed else BEFORE)
 
 
 def test_a_server_that_demands_kerberos_is_named_with_what_to_give(orders, ticket, port):
@@ -299,8 +331,8 @@ class Lake:
         self.url, self.folder, self.ticket = f"{hdfs.url}/{folder.name}", folder, ticket
         self.java = [*hdfs_server.JAVA, *kdc.java_options, "-cp", f"{hdfs.conf_dir}:{hdfs_server.classpath()}"]
 
-    def shell(self, *arguments):
-        command = [*self.java, "org.apache.hadoop.fs.FsShell", *map(str, arguments)]
+    def shell(self, *arguments, program="fs.FsShell"):
+        command = [*self.java, f"org.apache.hadoop.{program}", *map(str, arguments)]
         return subprocess.run(command, env=os.environ | self.ticket, check=True, stdout=subprocess.PIPE).stdout.decode()
 
     def rows(self):
@@ -338,6 +370,14 @@ def test_hdfs_with_each_state_of_a_ticket(lake, kdc, ticket, tmp_path):
     assert set(re.findall(r" (\w+) +supergroup", lake.shell("-ls", "-R", lake.url))) == {"ada"}
     keepone("undo", f"{lake.url}/orders", *with_keytab(kdc), env=expired)
     assert lake.rows() == BEFORE
+
+
+def test_hdfs_with_a_delegation_token_as_in_a_container_of_yarn(lake, kdc, tmp_path):
+    lake.shell(f"file:{tmp_path}/token", program="hdfs.tools.DelegationTokenFetcher")
+    env = lake.env | kdc.env | {"HADOOP_TOKEN_FILE_LOCATION": str(tmp_path / "token")}
+    batch = put(tmp_path / "batch.parquet", id=[3], note=["moved"], day=[3])
+    keepone("merge", f"{lake.url}/orders", batch, "--key", "id", env=env)
+    assert lake.rows() == AFTER
 
 
 def test_a_table_of_the_metastore_on_hdfs(lake, warehouse, kdc, port, tmp_path):

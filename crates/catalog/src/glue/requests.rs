@@ -183,9 +183,11 @@ impl Requests {
 
     fn refusal(&self, action: &str, code: &str, message: &str) -> Error {
         let answer = format!("{code}, {}", message.trim_end_matches('.'));
+        // The statistics of a table or a partition go by the permissions for that.
+        let permission = action.replace("ColumnStatisticsFor", "");
         let remedy = match code {
             "AccessDeniedException" => {
-                format!("allow glue:{action}, in IAM and in any Lake Formation")
+                format!("allow glue:{permission}, in IAM and in any Lake Formation")
             }
             _ if BAD_CREDENTIALS.contains(&code) => CHECK_CREDENTIALS.to_owned(),
             _ => return self.failed(action, &answer),
