@@ -15,7 +15,7 @@ from binary import finished, keepone
 from glue_server import ACCOUNT, REGION, answer, error
 from glue_warehouse import GlueWarehouse
 from server_process import free_port
-from warehouse import put
+from warehouse import data_files, put
 
 pytestmark = pytest.mark.warehouses
 
@@ -264,6 +264,26 @@ def test_the_region_the_endpoint_and_the_keys_come_from_options_or_a_profile(ord
     (tmp_path / "config").write_text(f"[profile etl]\nregion = {REGION}\n{keys}\n")
     by_profile = wrong | {"AWS_CONFIG_FILE": str(tmp_path / "config"), "AWS_REGION": ""}
     assert keepone(*check, "--storage-option=aws_profile=etl", env=by_profile)["rows"] == 3
+
+
+def test_a_script_is_printed_from_the_entries(orders, warehouse):
+    staging = warehouse.create("id bigint, note string, day int")
+    done = finished("sql", f"glue://{REGION}/default.{orders.name}", staging.url, "--key", "id", "--dialect=spark")
+    assert done.returncode == 0, done.stderr
+    assert all(re.search(rf"default`?\.`?{table.name}", done.stdout) for table in [orders, staging])
+
+
+def test_buckets_are_read_from_the_entry_and_given_to_new_partitions(warehouse):
+    table = warehouse.create("id int", "day int", numBuckets=2, bucketCols=["id"])
+    warehouse.change(table, {"SortColumns": [{"Column": "id", "SortOrder": 0}]})
+    table.merge("--key", "id", id=pa.array([1, 2, 3, 4], pa.int32()), day=[1] * 4)
+    # Version 1 of Hive's hash leaves an int as it is.
+    assert [pq.ParquetFile(file).read()["id"].to_pylist() for file in data_files(table.folder)] == [[4, 2], [3, 1]]
+    [partition] = warehouse.client.entries("default", table.name)
+    assert (
+        partition["StorageDescriptor"] | {"Location": f"file:{table.folder}"}
+        == warehouse.entry(table)["StorageDescriptor"]
+    )
 
 
 def test_a_table_on_s3(warehouse, tmp_path):

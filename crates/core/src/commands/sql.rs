@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
 use keepone_base::{Error, Result};
-use keepone_catalog::CatalogTable;
+use keepone_catalog::{Address, CatalogTable};
 use keepone_commit::Access;
-use keepone_metastore::Address;
 use keepone_options::settings::Settings;
 use keepone_options::{Merge, Rule, TableFormat};
 use keepone_sqlgen::{Described, Script, Sql, TableName};
@@ -176,7 +175,7 @@ fn describe_staging(table: &Table, staging: &str, sql: &Sql) -> Result<Described
     })
 }
 
-/// `None` unless `url` is a `hive://` URL.
+/// `None` unless `url` is a `hive://` or `glue://` URL.
 fn find_in_catalog(table: &Table, url: &str) -> Result<Option<Description>> {
     let found = retry::run(table, |runtime| CatalogTable::find(&runtime.storage, url))?;
     found.as_ref().map(Description::of_catalog).transpose()
@@ -221,7 +220,7 @@ fn from_files(name: TableName, table: &OpenTable) -> Result<Described> {
 /// What the engine probably calls the table at this location.
 fn last_name(location: &str) -> Result<TableName> {
     match Address::parse(location)? {
-        Some(address) => TableName::parse(&format!("{}.{}", address.database, address.table)),
+        Some(address) => TableName::parse(&address.name()),
         None => TableName::parse(keepone_store::path::name(location.trim_end_matches('/'))),
     }
 }
