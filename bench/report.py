@@ -14,6 +14,7 @@ HEADINGS = {
     "floors": "Plain rewrites of the `store` table",
     "small-merges": "Many small merges",
     "history": "A long history",
+    "landing": "A landing folder of many taken files",
     "columns": "Columns that change",
     "delete-listed": "Deleting 5,000 listed values",
     "delete-missing": "Matching a full export",

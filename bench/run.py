@@ -17,12 +17,13 @@ from contest import Contest
 from feeds import FEEDS
 from floors import floors
 from generate import prepare
+from landing import nothing_new
 from results import GENERAL_PATH, KEEPONE, Case, lead, record_case, record_experiment
 from timing import BenchError
 from upkeep import long_history, small_merges
 from workloads import MAIN, VARIANTS, WORKLOADS, Workload
 
-EXPERIMENTS = ["floors", "small-merges", "history", *CHANGES, *FEEDS]
+EXPERIMENTS = ["floors", "small-merges", "history", "landing", *CHANGES, *FEEDS]
 GROUPS = {"main": [w.name for w in MAIN], "variants": [w.name for w in VARIANTS], "experiments": EXPERIMENTS}
 STARTED = datetime.now(UTC).isoformat(timespec="seconds")
 
@@ -62,6 +63,8 @@ def run_experiment(name: str, options: argparse.Namespace) -> None:
         elif name in CHANGES | FEEDS:
             source, _ = prepare(WORKLOADS["store"], options.data, options.scale, options.seed)
             figures = (CHANGES | FEEDS)[name](Bench(options.keepone, source, scratch, options.runs))
+        elif name == "landing":
+            figures = nothing_new(options.keepone, scratch, max(2, round(100_000 * options.scale)), options.runs)
         elif name == "history":
             figures = long_history(options.keepone, scratch, round(5_000 * options.scale))
         else:
