@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use keepone_core::{Dedupe, Delete, Result, Rule, Set, Table, TableFormat};
+use keepone_core::{Dedupe, Delete, Merge, Result, Rule, Set, Table, TableFormat};
 use keepone_store::testing::Fault;
 
 use crate::lake::{Lake, Row, columns, row, sorted};
@@ -240,6 +240,23 @@ fn ingest() {
     survives_every_fault(&lake, &|id| id == 5, |table| {
         table.ingest(&ingest_of(table)).map(drop)
     });
+}
+
+#[test]
+fn merge_that_remembers_deletes() {
+    let lake = lake(TableFormat::Parquet);
+    let deleting = |rows: &[Row]| {
+        let mut merge = lake.merge(by_id(), rows);
+        merge.delete_when = Some("note = 'gone'".into());
+        merge.remember_deletes = Some(Merge::FOREVER);
+        merge
+    };
+    let first = deleting(&[row(8, 5, "gone", "a")]);
+    lake.table().merge(&first).unwrap();
+
+    // Its segment takes the first one in. If that were lost, key 8 would come back.
+    let second = deleting(&[row(1, 5, "gone", "a"), row(8, 4, "late", "a")]);
+    survives_every_fault(&lake, &|_| false, |table| table.merge(&second).map(drop));
 }
 
 #[test]

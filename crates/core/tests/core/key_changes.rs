@@ -38,10 +38,16 @@ impl Source {
             (old_id, 3..6) => (old_id, Some(fresh)),
             (old_id, _) => (old_id, old_id),
         };
-        let mut row = old_id.and_then(|id| self.rows.remove(&id)).unwrap_or_default();
+        let mut row = old_id
+            .and_then(|id| self.rows.remove(&id))
+            .unwrap_or_default();
 
         let mut given = vec!["id", "p"];
-        given.extend(self.large.iter().filter(|_| old_id.is_none() || random.u8(..4) == 0));
+        given.extend(
+            self.large
+                .iter()
+                .filter(|_| old_id.is_none() || random.u8(..4) == 0),
+        );
         for &name in &given {
             let value = match name {
                 "id" => new_id.unwrap_or_default().to_string(),
@@ -51,8 +57,13 @@ impl Source {
             row.insert(name.to_owned(), value);
         }
 
-        let column = |name: &str, value: &str| json!({"name": name, "type": "text", "value": value});
-        let action = if old_id.is_none() { "I" } else { new_id.map_or("D", |_| "U") };
+        let column =
+            |name: &str, value: &str| json!({"name": name, "type": "text", "value": value});
+        let action = if old_id.is_none() {
+            "I"
+        } else {
+            new_id.map_or("D", |_| "U")
+        };
         let lsn = format!("0/{:X}", 1000 + 8 * fresh);
         let mut record = json!({"action": action, "lsn": lsn, "schema": "public", "table": "t"});
         if let Some(id) = old_id {
@@ -71,13 +82,20 @@ fn stored(lake: &Lake) -> Vec<Row> {
     let mut rows = Vec::new();
     for (path, bytes) in lake.files() {
         let (_, p) = path.split_once('/').unwrap().0.split_once('=').unwrap();
-        for batch in ParquetRecordBatchReaderBuilder::try_new(bytes).unwrap().build().unwrap() {
+        for batch in ParquetRecordBatchReaderBuilder::try_new(bytes)
+            .unwrap()
+            .build()
+            .unwrap()
+        {
             let batch = batch.unwrap();
             for index in 0..batch.num_rows() {
                 let mut row = Row::from([("p".to_owned(), p.to_owned())]);
                 for (field, values) in batch.schema().fields().iter().zip(batch.columns()) {
                     if values.is_valid(index) {
-                        row.insert(field.name().clone(), array_value_to_string(values, index).unwrap());
+                        row.insert(
+                            field.name().clone(),
+                            array_value_to_string(values, index).unwrap(),
+                        );
                     }
                 }
                 rows.push(row);
@@ -89,7 +107,12 @@ fn stored(lake: &Lake) -> Vec<Row> {
 }
 
 /// The table after each of `deliveries` has landed and been ingested.
-fn replicate(rule: &Rule, deliveries: &[String], shared: Option<Server>, random: &mut Rng) -> Vec<Row> {
+fn replicate(
+    rule: &Rule,
+    deliveries: &[String],
+    shared: Option<Server>,
+    random: &mut Rng,
+) -> Vec<Row> {
     let lake = Lake::new(TableFormat::Parquet);
     let landing = TempDir::new().unwrap();
     for (number, records) in deliveries.iter().enumerate() {
@@ -124,7 +147,10 @@ fn converge(keeps_versions: bool, shared: Option<Server>, seeds: std::ops::Range
             rule = rule.scd2("until");
         }
         let mut rows = replicate(&rule, &files, shared, &mut random);
-        assert_eq!(rows, replicate(&rule, &[source.log.concat()], None, &mut random));
+        assert_eq!(
+            rows,
+            replicate(&rule, &[source.log.concat()], None, &mut random)
+        );
 
         rows.retain(|row| !row.contains_key("until"));
         for row in &mut rows {

@@ -5,6 +5,7 @@ mod deliveries;
 mod engine;
 mod faults;
 mod index;
+mod key_changes;
 mod lake;
 mod landing;
 mod model;
