@@ -110,7 +110,10 @@ impl Typing<'_> {
             DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale) => i16::from(*scale),
             _ => 0,
         };
-        let has_other_scale = |encoding: &Encoding| matches!(encoding, Encoding::Decimal { scale, .. } if *scale != stored_scale);
+        let has_other_scale = |encoding: &Encoding| match encoding {
+            Encoding::Decimal { scale, .. } => *scale != stored_scale,
+            _ => false,
+        };
         if !column.encodings.contains(&Encoding::Undeclared)
             || !column.encodings.iter().any(has_other_scale)
         {

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use keepone_base::shell_word;
 use keepone_values::digits::Digits;
 use keepone_values::instants::is_timestamp;
-use keepone_values::{quoted, type_name};
+use keepone_values::quoted;
 
 use super::encoding::{Cells, Encoding, Target, each, maps, structs, texts};
 use super::scalars::{base64_into, from_base64, integer, is_bytes};
@@ -43,9 +43,8 @@ pub fn decode(cells: &Cells, to: Target) -> Converted {
             times::iso_without_zone(cells, own, to)
         }
         DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale) => {
-            exact_numbers(cells, (*scale).into(), to)
+            decimals(cells, (*scale).into(), to)
         }
-        whole if whole.is_integer() => exact_numbers(cells, 0, to),
         _ if is_bytes(to) => {
             each(cells, refuse_hexadecimal)?;
             to.take(from_base64(cells)?)
@@ -137,45 +136,49 @@ fn since_midnight(cells: &Cells, unit: TimeUnit, to: Target) -> Converted {
     times::since_midnight(cells, unit, to)
 }
 
-/// A string is Base64 at the column's scale, or under `decimal.handling.mode=string` the number
-/// itself. `"1234"` is both, and takes after the strings around it.
-fn exact_numbers(cells: &Cells, scale: i16, to: Target) -> Converted {
-    let are_plain = cells
-        .iter()
-        .flatten()
-        .all(|cell| !cell.starts_with(['"', '{']));
-    if are_plain {
-        return to.take(texts(cells, text_of)?);
-    }
-    let is_number = |cell: &str| Digits::parse(unquoted(cell)).is_some();
-    let mut bytes = Vec::new();
-    let mut is_base64 = |cell: &str| base64_into(cell, &mut bytes).is_ok();
-    let strings = || cells.iter().flatten().filter(|cell| cell.starts_with('"'));
-    let are_base64 = strings().find_map(|cell| match (is_base64(cell), is_number(cell)) {
-        (true, false) => Some(true),
-        (false, true) => Some(false),
-        _ => None,
-    });
-    let is_doubtful = |cell: &str| cell.starts_with('"') && is_number(cell);
-    match are_base64 {
-        // A connector that changed its mode leaves both kinds in one file.
-        Some(true) if strings().all(|cell| is_base64(cell)) && !cells.iter().flatten().any(|cell| cell.starts_with('{')) => {
-            decimals::with_scale(cells, scale, to)
+/// What the JSON of a decimal can be.
+#[derive(Clone, Copy, PartialEq)]
+enum Written {
+    Base64,
+    /// A number, an object with its own scale, or a string of `decimal.handling.mode=string`.
+    Plainly,
+    /// Like `"1234"`.
+    EitherWay,
+}
+
+impl Written {
+    fn of(cell: &str, bytes: &mut Vec<u8>) -> Self {
+        if !cell.starts_with('"') || cell.contains('.') || base64_into(cell, bytes).is_err() {
+            Self::Plainly
+        } else if Digits::parse(unquoted(cell)).is_some() {
+            Self::EitherWay
+        } else {
+            Self::Base64
         }
-        _ => to.take(texts(cells, |cell| {
-            if !is_base64(cell) {
-                return plain_text(cell);
-            }
-            if !is_doubtful(cell) {
-                return decimals::spell(cell, scale, &mut Vec::new()).map(Cow::Owned);
-            }
-            if are_base64 == Some(false) {
-                return text_of(cell);
-            }
-            Err(format!(
-                "{cell} may be a {} as text or in Base64, and the record has no schema to say: {SEND_SCHEMAS}",
-                type_name(to.data_type())
-            ))
-        })?),
     }
+}
+
+/// Base64 is read at the column's scale. A string of two readings takes after the values around it.
+fn decimals(cells: &Cells, scale: i16, to: Target) -> Converted {
+    let mut bytes = Vec::new();
+    let ways = Vec::from_iter(
+        cells
+            .iter()
+            .flatten()
+            .map(|cell| Written::of(cell, &mut bytes)),
+    );
+    let (has_base64, has_plain) = (
+        ways.contains(&Written::Base64),
+        ways.contains(&Written::Plainly),
+    );
+    if has_base64 && !has_plain {
+        return decimals::with_scale(cells, scale, to);
+    }
+    to.take(texts(cells, |cell| match Written::of(cell, &mut bytes) {
+        Written::Base64 => decimals::spell(cell, scale, &mut bytes).map(Cow::Owned),
+        Written::EitherWay if has_base64 == has_plain => Err(format!(
+            "{cell} may be a decimal as text or in Base64, and the record has no schema to say: {SEND_SCHEMAS}"
+        )),
+        Written::Plainly | Written::EitherWay => plain_text(cell),
+    })?)
 }

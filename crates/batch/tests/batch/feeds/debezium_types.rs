@@ -274,7 +274,6 @@ fn a_schema_may_change_within_a_file() {
 fn without_a_schema_the_table_says_what_a_value_means() {
     for (value, stored_type, expected) in [
         ("\"gw==\"", "decimal(12,2)", "-1.25"),
-        ("\"gw==\"", "bigint", "-125"),
         ("\"gw==\"", "string", "gw=="),
         ("\"-1.25\"", "decimal(12,2)", "-1.25"),
         ("-1.25", "decimal(12,2)", "-1.25"),
@@ -309,6 +308,7 @@ fn without_a_schema_a_value_of_two_meanings_is_refused() {
     for (value, stored_type, advice) in [
         ("\"gw==\"", "", "--schema"),
         ("20514", "", "--schema"),
+        ("\"none\"", "bigint", "not a value of type bigint"),
         ("1772445600123456", "", "--schema"),
         ("1772445600123", "timestamp", "timestamp_millis"),
         ("1772445600123456000", "timestamp", "--derive"),
@@ -316,6 +316,19 @@ fn without_a_schema_a_value_of_two_meanings_is_refused() {
         ("\"16abf0aa\"", "binary", "schemas.enable"),
     ] {
         assert_refused(read("", value, stored_type), &[advice]);
+    }
+}
+
+#[test]
+fn a_decimal_of_two_readings_takes_after_its_neighbours() {
+    for (neighbour, expected) in [("\"gw==\"", "-26588.24"), ("\"1.5\"", "1234.00")] {
+        let lines = [line("", "\"1234\""), line("", neighbour)];
+        let found = of_lines(
+            &lines,
+            &options(Feed::Debezium, "id"),
+            "id int, v decimal(12,2)",
+        );
+        assert_eq!(shown(&found.unwrap()), expected);
     }
 }
 
