@@ -139,9 +139,11 @@ fn a_layout_that_the_files_do_not_have_is_refused() {
             shell.refuses(&format!("{command} {TEXT} {layout}"), &[words]);
         }
     }
-    let descending = format!("merge t new.csv --key id {TEXT} {HIVE} --sorted-by 'id desc'");
+    shell.write("t/000001_0", "1,a\n7,g\n4,d\n");
+    shell.write("new.csv", "id,note\n10,j\n");
+    let sorted = format!("merge t new.csv --key id {TEXT} {HIVE} --sorted-by id");
     let before = untagged(&shell);
-    assert!(shell.refusal(&descending).contains("not in the order"));
+    assert!(shell.refusal(&sorted).contains("not in the order"));
     assert_eq!(untagged(&shell), before);
 }
 
@@ -251,4 +253,20 @@ fn nested_values_and_times_stay_with_their_rows_in_a_sorted_file() {
         assert!(expected.len() > 150);
         assert_eq!(lines("t_as_text"), expected, "{format} in {memory}");
     }
+}
+
+#[test]
+fn a_file_keeps_the_order_that_a_dynamic_insert_of_hive_gave_it() {
+    let shell = Shell::with(&[
+        ("t/000000_0", "3,\\N\n6,b\n"),
+        ("t/000000_0_copy_1", "9,a\n15,c\n12,\\N\n"),
+        ("new.csv", "id,note\n0,\n18,z\n"),
+    ]);
+    shell.run(&format!(
+        "merge t new.csv --key id {TEXT} {HIVE} --sorted-by note"
+    ));
+    let expected = ["3,\\N\n6,b\n", "9,a\n15,c\n18,z\n12,\\N\n0,\\N\n"];
+    assert_eq!(texts(&shell), expected);
+    assert!(shell.remarks("compact t").contains("not all sorted alike"));
+    assert_eq!(texts(&shell), expected);
 }

@@ -12,8 +12,7 @@ ACID = BUCKETS | {"outputFormat": f"{IO}.orc.OrcOutputFormat"}
 SPARK = "spark.sql.sources"
 TABLES = {
     "transactional": {"stored": ORC, "kind": "MANAGED_TABLE", "parameters": {"transactional": "true"}, **ACID},
-    "bucketed": BUCKETS,
-    "is bucketed": {"parameters": {f"{SPARK}.provider": "parquet", f"{SPARK}.schema.numBuckets": "4"}},
+    "lacks the columns": {"parameters": {f"{SPARK}.provider": "parquet", f"{SPARK}.schema.numBuckets": "4"}},
     "stored as directories": {"storedAsSubDirectories": True},
     "Iceberg": {"parameters": {"table_type": "iceberg"}},
     "Delta": {"parameters": {f"{SPARK}.provider": "delta"}},

@@ -73,11 +73,6 @@ def test_a_table_whose_schema_only_spark_can_hold(spark, warehouse):
     assert [tuple(row) for row in found] == [(1, "2026-01-05 08:30:00", None, "new")]
 
 
-def test_sparks_buckets_are_refused(spark, warehouse):
-    name = declare(spark, warehouse.folder, "(id bigint, note string) USING parquet CLUSTERED BY (id) INTO 2 BUCKETS")
-    assert "is bucketed" in keepone("dedupe", f"hive://127.0.0.1:{warehouse.port}/{name}", "--key", "id", code=2)
-
-
 @pytest.mark.parametrize("storage", STORAGE)
 def test_a_char_partition_is_found_and_made_as_spark_pads_it(spark, warehouse, storage):
     definition = STORAGE[storage].replace("shop string", "shop char(3)")

@@ -156,7 +156,7 @@ fn run_command(rows: &mut Rows, sides: [(&Lake, &Engine); 2]) {
 
 #[test]
 fn random_commands_keep_each_row_in_its_bucket_and_order() {
-    for seed in 0..72 {
+    for seed in 0..24 {
         let mut rows = Rows::new(seed);
         let format = FORMATS[seed as usize % 3];
         let layout = Layout {

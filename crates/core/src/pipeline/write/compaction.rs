@@ -8,7 +8,7 @@ use keepone_base::Result;
 use keepone_format::{Edits, Writer};
 use keepone_table::{FileId, ScanContext};
 
-use super::buckets::{SortOrder, merge_sorted_files};
+use super::buckets::{StoredOrder, merge_sorted_files};
 use super::changes::Changes;
 use super::layout::{FileKind, misaligned_files, planned_layout};
 use super::output::{Destination, FileChange, stage};
@@ -95,13 +95,22 @@ fn combine(work: Work, files: &[FileId]) -> Result<Vec<FileChange>> {
     while let [first, _, ..] = *rest {
         let layout = planned_layout(work, stored.open_file(first)?.as_ref())?;
         let destination = Destination::in_place_of(stored.listing.file(first));
-        let order = SortOrder::of(&stored.table.description, layout.schema())?;
-        let mut count = 0;
+        let together = &rest[..count_to_merge(stored, rest)];
+        let order = StoredOrder::of(stored, together, layout.schema())?;
+        if let StoredOrder::Broken = order {
+            stored.runtime().warn(format!(
+                "{} was not combined with the other files of its bucket, since they are not all sorted alike",
+                stored.place(first)
+            ));
+            rest = &rest[1..];
+            continue;
+        }
+        let mut count = together.len();
         let new = stage(stored.table, destination, layout.as_ref(), |writer| {
-            count = match &order {
-                Some(order) => fill_sorted(stored, rest, order, writer)?,
-                None => fill(stored, rest, writer)?,
-            };
+            match &order {
+                StoredOrder::Sorted(order) => merge_sorted_files(stored, together, order, writer)?,
+                _ => count = fill(stored, rest, writer)?,
+            }
             Ok(())
         })?;
 
@@ -134,13 +143,9 @@ fn fill(stored: ScanContext, files: &[FileId], writer: &mut dyn Writer) -> Resul
     Ok(files.len())
 }
 
-/// Like [`fill`] for sorted files. They are all read at once, so they must also fit in memory together.
-fn fill_sorted(
-    stored: ScanContext,
-    files: &[FileId],
-    order: &SortOrder,
-    writer: &mut dyn Writer,
-) -> Result<usize> {
+/// How many of these files, at least two, make one if they are sorted. They are all read at once, so
+/// they must fit in memory together as well as in the target size.
+fn count_to_merge(stored: ScanContext, files: &[FileId]) -> usize {
     let runtime = stored.runtime();
     let memory = (runtime.memory_limit / 4 / runtime.threads) as u64;
     let room = stored.table.target_file_size().min(memory);
@@ -149,7 +154,5 @@ fn fill_sorted(
         size += stored.listing.file(file).file.stat.size;
         size <= room
     });
-    let count = fitting.count().max(2);
-    merge_sorted_files(stored, &files[..count], order, writer)?;
-    Ok(count)
+    fitting.count().max(2)
 }

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
-use keepone_base::Result;
+use keepone_base::{Error, Result};
 use keepone_format::{Layout, Writer};
 use keepone_runtime::RowBuffer;
 use keepone_runtime::rows::{bundle, pick};
 use keepone_table::columns::position;
 use keepone_table::{BlockId, Buckets, FileId, PartitionId, ScanContext};
 
-use super::interleave::SortingWriter;
+use super::interleave::{SortingWriter, StoredOrder};
 use super::relocate::relocate_updates;
-use super::sort::{SortOrder, SortedRows};
+use super::sort::SortedRows;
 use crate::pipeline::plan::Work;
 use crate::pipeline::write::changes::Changes;
 use crate::pipeline::write::compaction::LARGE_BLOCK;
@@ -131,14 +131,18 @@ impl<'r> BucketInsertions<'r> {
             .take(planned.bucket)
             .map(|piece| insertion.in_layout(stored, &piece?.rows, layout));
 
-        let Some(order) = SortOrder::of(&stored.table.description, layout.schema())? else {
-            if let Some(file) = joined {
-                write_stored_rows(stored, changes, file, layout, writer)?;
+        let order = match StoredOrder::of(stored, insertion.taken_in(), layout.schema())? {
+            StoredOrder::Sorted(order) => order,
+            StoredOrder::Broken => return Err(unsorted(stored, insertion.taken_in()[0])),
+            StoredOrder::Any => {
+                if let Some(file) = joined {
+                    write_stored_rows(stored, changes, file, layout, writer)?;
+                }
+                for rows in new_rows {
+                    writer.append(&rows?)?;
+                }
+                return Ok(());
             }
-            for rows in new_rows {
-                writer.append(&rows?)?;
-            }
-            return Ok(());
         };
         let mut new_rows = SortedRows::sort(stored.runtime(), &order, new_rows, bytes)?;
         let Some(file) = joined else {
@@ -153,6 +157,14 @@ impl<'r> BucketInsertions<'r> {
     pub fn assert_all_written(&self) {
         assert!(self.rows.keys().is_empty(), "a new row was not written");
     }
+}
+
+fn unsorted(stored: ScanContext, file: FileId) -> Error {
+    let advice = stored.table.description.advice_on_buckets();
+    Error::refused(format_args!(
+        "its rows are not in the order that the table is sorted by; {advice}"
+    ))
+    .at_place(&stored.place(file))
 }
 
 /// Writes a file's rows with their edits. A small last block stays open for the rows that follow,

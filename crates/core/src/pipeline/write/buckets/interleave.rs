@@ -4,11 +4,13 @@
 //! row numbers, and copies the rows as they are stored.
 
 use arrow::array::RecordBatch;
-use keepone_base::{Error, Result};
+use arrow::datatypes::SchemaRef;
+use keepone_base::Result;
 use keepone_format::{Block, Edits, RowRun, RowSource, Writer};
+use keepone_options::Bucketing;
 use keepone_table::{FileId, ScanContext};
 
-use super::sort::{Cursor, Merger, OrderCheck, SortKeys, SortOrder, SortedRows};
+use super::sort::{Cursor, Merger, Reading, SortKeys, SortOrder, SortedRows};
 use crate::pipeline::scan::buckets::Projection;
 use crate::pipeline::write::edit::Transfer;
 
@@ -26,7 +28,6 @@ pub struct SortingWriter<'a> {
     stored: ScanContext<'a>,
     file: FileId,
     order: &'a SortOrder,
-    check: OrderCheck,
     new_rows: SortedRows<'a>,
     /// Holds the next new row. `None` once all are written.
     piece: Option<Piece>,
@@ -52,7 +53,6 @@ impl<'a> SortingWriter<'a> {
             stored,
             file,
             order,
-            check: OrderCheck::default(),
             new_rows,
             piece: None,
             writer,
@@ -92,7 +92,6 @@ impl<'a> SortingWriter<'a> {
         let mut has_new_rows = false;
         let mut written = 0;
         while let Some(key) = cursor.key() {
-            self.check.check(key, || unsorted(self.stored, self.file))?;
             while let Some(piece) = &mut self.piece
                 && piece.keys.get(piece.placed as usize) < Some(key)
             {
@@ -171,27 +170,23 @@ pub fn merge_sorted_files(
     for &file in files {
         let data = stored.open_file(file)?;
         for index in 0..data.blocks().len() {
-            blocks.push((file, data.block(index)?, sort_columns(stored, file, order)?));
+            blocks.push((data.block(index)?, sort_columns(stored, file, order)?));
         }
     }
     let no_edits = Edits::default();
     let mut sources = Vec::new();
     let mut cursors = Vec::new();
-    for (_, block, projection) in &blocks {
+    for (block, projection) in &blocks {
         sources.push(RowSource::Stored(block.as_ref(), &no_edits));
         cursors.push(cursor_on(block.as_ref(), projection, order)?);
     }
 
     let mut merger = Merger::new(cursors);
-    let mut check = OrderCheck::default();
     while merger.least().is_some() {
         let mut runs = Vec::new();
         for _ in 0..ROWS_AT_ONCE {
             let Some(source) = merger.least() else { break };
-            let cursor = &merger.cursors[source];
-            let (file, ..) = blocks[source];
-            check.check(cursor.key().unwrap_or_default(), || unsorted(stored, file))?;
-            RowRun::push_row(&mut runs, source, cursor.row);
+            RowRun::push_row(&mut runs, source, merger.cursors[source].row);
             merger.advance()?;
         }
         writer.interleave(&sources, &runs)?;
@@ -215,10 +210,56 @@ fn cursor_on<'a>(
     Cursor::new(projection.read(block, KEYS_AT_ONCE)?, Box::new(keys_of))
 }
 
-fn unsorted(stored: ScanContext, file: FileId) -> Error {
-    let advice = stored.table.description.advice_on_buckets();
-    Error::refused(format_args!(
-        "its rows are not in the order that the table is sorted by; {advice}"
-    ))
-    .at_place(&stored.place(file))
+/// In what order rows can be added to some files.
+pub enum StoredOrder {
+    /// The table is not sorted.
+    Any,
+    Sorted(SortOrder),
+    /// No one reading of the table's `SORTED BY` fits them all.
+    Broken,
+}
+
+impl StoredOrder {
+    /// Reads the sort columns of the files. `schema` is that of the file which will get their rows.
+    pub fn of(stored: ScanContext, files: &[FileId], schema: &SchemaRef) -> Result<Self> {
+        let description = &stored.table.description;
+        let mut readings = vec![Reading::AsDeclared];
+        let layout = description.bucket_layout();
+        if layout.is_some_and(|layout| layout.bucketing != Bucketing::Spark) {
+            readings.extend(
+                [true, false].map(|null_is_greatest| Reading::DynamicInsert { null_is_greatest }),
+            );
+        }
+        for reading in readings {
+            let Some(order) = SortOrder::of(description, schema, reading)? else {
+                return Ok(Self::Any);
+            };
+            if are_sorted(stored, files, &order)? {
+                return Ok(Self::Sorted(order));
+            }
+        }
+        Ok(Self::Broken)
+    }
+}
+
+/// Whether each of the files is.
+fn are_sorted(stored: ScanContext, files: &[FileId], order: &SortOrder) -> Result<bool> {
+    for &file in files {
+        let data = stored.open_file(file)?;
+        let projection = sort_columns(stored, file, order)?;
+        let mut last_key = Vec::new();
+        for index in 0..data.blocks().len() {
+            stored.runtime().check_cancelled()?;
+            let block = data.block(index)?;
+            let mut cursor = cursor_on(block.as_ref(), &projection, order)?;
+            while let Some(key) = cursor.key() {
+                if *key < *last_key {
+                    return Ok(false);
+                }
+                key.clone_into(&mut last_key);
+                cursor.advance()?;
+            }
+        }
+    }
+    Ok(true)
 }

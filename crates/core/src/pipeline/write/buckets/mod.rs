@@ -14,5 +14,4 @@ mod sort;
 
 pub use empty::keep_a_file_per_bucket;
 pub use insertion::{BucketInsertion, BucketInsertions, split_by_bucket};
-pub use interleave::merge_sorted_files;
-pub use sort::SortOrder;
+pub use interleave::{StoredOrder, merge_sorted_files};

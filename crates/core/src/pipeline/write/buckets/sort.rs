@@ -7,10 +7,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::compute::interleave_record_batch;
 use arrow::datatypes::{FieldRef, SchemaRef};
-use keepone_base::{Error, Result};
+use keepone_base::Result;
 use keepone_format::{Batches, Writer};
 use keepone_runtime::rows::{bytes_of, with_schema};
 use keepone_runtime::{RowBuffer, Runtime, arrow_limit};
@@ -24,11 +24,21 @@ const LARGEST_RUN: usize = 256 << 20;
 /// A run comes back in at least so many pieces.
 const FEWEST_PIECES: usize = 8;
 
-/// `SORTED BY`, in the columns of a file that is being written. NULL is the least value, as in
-/// Hive, Spark and Trino.
+/// `SORTED BY`, in the columns of a file that is being written.
 pub struct SortOrder {
     schema: SchemaRef,
     terms: Vec<Term>,
+    null_is_greatest: bool,
+}
+
+/// How a writer took `SORTED BY`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    /// NULL is the least value. So it is in Spark and Trino, and in Hive's other inserts.
+    AsDeclared,
+    /// Hive's inserts into dynamic partitions sort all columns in the direction of the first. From
+    /// Hive 4 on, they also take NULL for the greatest value.
+    DynamicInsert { null_is_greatest: bool },
 }
 
 struct Term {
@@ -55,24 +65,35 @@ impl SortKeys {
 
 impl SortOrder {
     /// `None` if the rows of a file with these columns may have any order.
-    pub fn of(description: &Description, schema: &SchemaRef) -> Result<Option<Self>> {
+    pub fn of(
+        description: &Description,
+        schema: &SchemaRef,
+        reading: Reading,
+    ) -> Result<Option<Self>> {
+        let layout = description.bucket_layout();
+        let declared = layout.map(|layout| layout.sorted_by).unwrap_or_default();
         let mut terms = Vec::new();
-        for term in description
-            .bucket_layout()
-            .into_iter()
-            .flat_map(|layout| layout.sorted_by)
-        {
+        for term in &declared {
             // A column that the file lacks is NULL in all its rows.
             if let Some(index) = position(schema.fields(), &term.name) {
                 terms.push(Term {
                     index,
                     encoder: Encoder::new([schema.field(index).data_type()], false)?,
-                    descending: term.descending,
+                    descending: match reading {
+                        Reading::AsDeclared => term.descending,
+                        Reading::DynamicInsert { .. } => declared[0].descending,
+                    },
                 });
             }
         }
-        let schema = schema.clone();
-        Ok((!terms.is_empty()).then_some(Self { schema, terms }))
+        Ok((!terms.is_empty()).then(|| Self {
+            schema: schema.clone(),
+            terms,
+            null_is_greatest: reading
+                == Reading::DynamicInsert {
+                    null_is_greatest: true,
+                },
+        }))
     }
 
     /// The sort columns.
@@ -102,11 +123,14 @@ impl SortOrder {
         }
         let mut keys = SortKeys::default();
         for row in 0..rows {
-            for (term, values) in self.terms.iter().zip(&encoded) {
+            for (index, term) in self.terms.iter().enumerate() {
+                let mut value = encoded[index].row(row);
+                if self.null_is_greatest && sort_values[index].is_null(row) {
+                    value = &[u8::MAX];
+                }
                 // No encoded value is the start of another, so inverted bytes sort in reverse.
                 let mask = if term.descending { u8::MAX } else { 0 };
-                keys.bytes
-                    .extend(values.row(row).iter().map(|byte| byte ^ mask));
+                keys.bytes.extend(value.iter().map(|byte| byte ^ mask));
             }
             keys.ends.push(keys.bytes.len());
         }
@@ -314,21 +338,4 @@ fn sorted_places(order: &SortOrder, pieces: &[RecordBatch]) -> Result<Vec<(usize
     }
     places.sort_by_key(|&(piece, row)| keys[piece].get(row));
     Ok(places)
-}
-
-/// Refuses stored rows that are not in the order which their table declares.
-#[derive(Default)]
-pub struct OrderCheck {
-    last_key: Vec<u8>,
-}
-
-impl OrderCheck {
-    /// `key` is that of the next row. `refusal` is made if it comes too late.
-    pub fn check(&mut self, key: &[u8], refusal: impl FnOnce() -> Error) -> Result<()> {
-        if *key < *self.last_key {
-            return Err(refusal());
-        }
-        key.clone_into(&mut self.last_key);
-        Ok(())
-    }
 }
