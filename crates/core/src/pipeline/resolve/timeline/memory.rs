@@ -141,26 +141,32 @@ impl<'a> Memory<'a> {
         &self.work.stored.table.session
     }
 
-    /// Looks the candidates' keys up. They are sorted first, so that no page is read twice.
-    pub fn recall(&self, candidates: &Candidates) -> Result<Recalled<'_>> {
+    /// Looks the candidates' keys up, and the `others`, which count as of bucket 0. They are sorted first, so that no page is read twice.
+    pub fn recall(&self, candidates: &Candidates, others: &[Digest]) -> Result<Recalled<'_>> {
         if self.manifest.keys.is_empty() {
             return Ok(Recalled::Nothing);
         }
         let runtime = self.work.stored.runtime();
         let lookups = candidates.bytes().div_ceil(LOOKUP_BYTES).clamp(1, 256);
         let wanted = RecordBuffer::new(runtime);
+        let want = |key: Digest, bucket: u8, wanted: &mut ThreadBuffer<usize, u8>| {
+            let mut record = [bucket; size_of::<Digest>() + 1];
+            record[..key.len()].copy_from_slice(&key);
+            wanted.push(usize::from(key[0]) * lookups / 256, record)
+        };
         runtime.map(&candidates.buckets(), |&bucket| {
             let mut of_bucket = ThreadBuffer::new(&wanted);
             candidates.inspect(bucket, |candidate| {
-                let Some(key) = Details::read(candidate.details).key else {
-                    return Ok(());
-                };
-                let mut record = [bucket; size_of::<Digest>() + 1];
-                record[..key.len()].copy_from_slice(&key);
-                of_bucket.push(usize::from(key[0]) * lookups / 256, record)
+                let key = Details::read(candidate.details).key;
+                key.map_or(Ok(()), |key| want(key, bucket, &mut of_bucket))
             })?;
             of_bucket.flush()
         })?;
+        let mut of_others = ThreadBuffer::new(&wanted);
+        for &key in others {
+            want(key, 0, &mut of_others)?;
+        }
+        of_others.flush()?;
 
         let stored = self.manifest.keys.open(self.session())?;
         let found = RecordBuffer::new(runtime);

@@ -21,7 +21,7 @@ mod replay;
 mod rules;
 mod versions;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use keepone_base::{Error, Result};
 
@@ -57,6 +57,17 @@ struct Key<'a> {
     facts: &'a [Fact],
 }
 
+impl<'a> Key<'a> {
+    fn new(rows: &'a [Candidate<'a>], digest: Option<Digest>, all: &'a Facts) -> Self {
+        let facts = digest.and_then(|digest| all.get(&digest));
+        Self {
+            rows,
+            digest,
+            facts: facts.map_or(&[], Vec::as_slice),
+        }
+    }
+}
+
 impl<'a> Replayer<'a> {
     pub fn new(resolver: &'a Resolver<'a>) -> Result<Self> {
         let memory = Memory::open(resolver.work)?;
@@ -74,7 +85,7 @@ impl<'a> Replayer<'a> {
         linked: &Candidates,
     ) -> Result<Resolved> {
         let runtime = candidates.runtime;
-        let recalled = self.recall(&candidates)?;
+        let recalled = self.recall(&candidates, &[])?;
         let by_bucket =
             runtime.map_with_progress("deciding", &candidates.buckets(), |&bucket| {
                 let records = candidates.take(bucket);
@@ -115,14 +126,21 @@ impl<'a> Replayer<'a> {
                 self.rules.outline.key_changes.len()
             )));
         }
-        let facts = self.recall(&linked)?.take(&linked.buckets())?;
+        let sought = &self.rules.outline.sought;
+        let all_buckets = Vec::from_iter(0..=u8::MAX);
+        let facts = self.recall(&linked, sought)?.take(&all_buckets)?;
         let mut bytes = Vec::new();
         linked.drain(|candidate| {
             candidate.write(&mut bytes);
             Ok(())
         })?;
         let rows = sort_by_key(&bytes);
-        let keys: Vec<Key> = keys(&rows, &facts).collect();
+        let mut keys: Vec<Key> = keys(&rows, &facts).collect();
+        let with_rows = keys.len();
+        // A key that came and went in earlier batches has no row, and still hands values on.
+        let mut seen: HashSet<Digest> = keys.iter().filter_map(|key| key.digest).collect();
+        let rowless = sought.iter().filter(|&&digest| seen.insert(digest));
+        keys.extend(rowless.map(|&digest| Key::new(&[], Some(digest), &facts)));
 
         let mut timelines = Vec::new();
         let mut moments = Vec::new();
@@ -140,15 +158,15 @@ impl<'a> Replayer<'a> {
         }
 
         let mut output = Output::new(self, actions);
-        for (&key, timeline) in keys.iter().zip(&timelines) {
+        for (&key, timeline) in keys[..with_rows].iter().zip(&timelines) {
             output.decide(key, timeline)?;
         }
         output.finish()
     }
 
-    fn recall(&self, candidates: &Candidates) -> Result<Recalled<'_>> {
+    fn recall(&self, candidates: &Candidates, others: &[Digest]) -> Result<Recalled<'_>> {
         match &self.memory {
-            Some(memory) => memory.recall(candidates),
+            Some(memory) => memory.recall(candidates, others),
             None => Ok(Recalled::Nothing),
         }
     }
@@ -176,12 +194,7 @@ fn keys<'a>(sorted: &'a [Candidate<'a>], facts: &'a Facts) -> impl Iterator<Item
         |a: &Candidate, b: &Candidate| a.partition.scope == b.partition.scope && a.key == b.key;
     sorted.chunk_by(is_same_key).map(|rows| {
         let digest = rows.iter().find_map(|row| Details::read(row.details).key);
-        let facts = digest.and_then(|digest| facts.get(&digest));
-        Key {
-            rows,
-            digest,
-            facts: facts.map_or(&[], Vec::as_slice),
-        }
+        Key::new(rows, digest, facts)
     })
 }
 
