@@ -187,3 +187,36 @@ fn many_commits_leave_few_files_and_forget_nothing() {
     let report = batch(0..6001, "I");
     assert_eq!([&report["stale"], &report["inserted"]], [6000, 1]);
 }
+
+#[test]
+fn a_key_change_that_comes_too_late_is_mended_by_merging_everything_again() {
+    let record = |op: &str, lsn: u32, row: &str| {
+        let side = if op == "d" { "before" } else { "after" };
+        let source = format!(r#"{{"connector": "postgresql", "table": "t", "lsn": {lsn}}}"#);
+        format!(r#"{{"op": "{op}", "{side}": {row}, "source": {source}}}"#) + "\n"
+    };
+    let first = record("c", 1, r#"{"id": 1, "note": "large"}"#) + &record("d", 2, r#"{"id": 1}"#);
+    let second = record(
+        "c",
+        2,
+        r#"{"id": 2, "note": "__debezium_unavailable_value"}"#,
+    );
+    let shell = Shell::with(&[("feed/1.json", &first), ("feed/2.json", &second)]);
+    shell.run("set t --key id --feed debezium --format csv --schema 'id int, note string'");
+    shell.run("merge t feed/1.json");
+
+    let report = shell.run("merge t feed/2.json");
+    assert_eq!(report["rows_awaiting_values"], 1);
+    assert!(
+        report["warnings"]
+            .to_string()
+            .contains("merge the earlier files again")
+    );
+
+    assert_eq!(shell.run("merge t feed")["warnings"], serde_json::json!([]));
+    assert!(
+        shell.lines()[0].starts_with("2,large,"),
+        "{:?}",
+        shell.lines()
+    );
+}

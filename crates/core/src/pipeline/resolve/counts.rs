@@ -38,6 +38,8 @@ pub struct Resolved {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Remarks {
     pub rows_awaiting_values: u64,
+    /// Key changes that came after the values which they lack had left the table.
+    pub overtaken_key_changes: u64,
     /// Deletes that lost to a stored row.
     deletes_lost: u64,
     /// Under `--scd2`, keys that an export lacks, and whose version starts too late to end.
@@ -49,6 +51,7 @@ impl Resolved {
         self.fates.add(other.fates);
         self.duplicates.add(other.duplicates);
         self.remarks.rows_awaiting_values += other.remarks.rows_awaiting_values;
+        self.remarks.overtaken_key_changes += other.remarks.overtaken_key_changes;
         self.remarks.deletes_lost += other.remarks.deletes_lost;
         self.remarks.versions_left_open += other.remarks.versions_left_open;
     }
@@ -92,6 +95,7 @@ impl Resolved {
     pub fn warn(&self, runtime: &Runtime) {
         let Remarks {
             rows_awaiting_values,
+            overtaken_key_changes,
             deletes_lost,
             versions_left_open,
         } = self.remarks;
@@ -106,6 +110,13 @@ impl Resolved {
                 "{rows_awaiting_values} of the written rows hold NULL for a value that the feed left out, \
                  since no earlier change of theirs has it; a late file fills it in, and so does merging \
                  the earlier files again, together with this one"
+            ));
+        }
+        if overtaken_key_changes > 0 {
+            runtime.warn(format!(
+                "{overtaken_key_changes} of the key changes came after their old key had been deleted or used again, \
+                 so the values that they leave out may be missing or old; merge the earlier files again, \
+                 together with this one"
             ));
         }
         if versions_left_open > 0 {
