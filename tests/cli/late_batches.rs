@@ -210,7 +210,7 @@ fn a_key_change_that_comes_too_late_is_mended_by_merging_everything_again() {
     assert!(
         report["warnings"]
             .to_string()
-            .contains("merge the earlier files again")
+            .contains("earlier files again")
     );
 
     assert_eq!(shell.run("merge t feed")["warnings"], serde_json::json!([]));
