@@ -7,6 +7,7 @@ mod partition_assigner;
 mod rejects;
 mod rejects_folder;
 mod sift;
+mod written;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{DataType, Field, FieldRef};
 use keepone_base::{BadValue, Error, Place, Result};
 use keepone_batch::{Batch, Change, Feed};
 use keepone_options::expression::{Bound, Expression};
@@ -15,8 +15,10 @@ use keepone_table::{ColumnId, Columns, OpenTable, Position, untyped_as_text};
 use keepone_values::instants::is_timestamp;
 use keepone_values::{Zone, cast_field_in, widened_field};
 
+use super::derivation::{Derivation, bind_derivations, replace_or_push};
 use super::expressions::Expressions;
 use super::feed::{drops_by_key, without_untyped};
+use super::mapped_rows::MappedRows;
 use super::new_columns::ColumnChanges;
 use super::request::MergeRequest;
 use crate::pipeline::candidates::ChunkId;
@@ -46,73 +48,11 @@ pub struct BatchMapping {
     end_column: Option<ColumnId>,
 }
 
-/// One `--derive`.
-struct Derivation {
-    expression: Bound,
-    /// The indices of the columns that it reads.
-    inputs: Vec<usize>,
-    /// The index of the column that it replaces, or the next free one.
-    index: usize,
-    /// The batch's columns once this one is in its place.
-    schema: SchemaRef,
-}
-
 /// Rows for which a derived column cannot be computed.
 struct HalfGiven {
     rows: BooleanBuffer,
     column: String,
     reason: String,
-}
-
-/// Some rows of the batch in the table's columns.
-pub struct MappedRows {
-    /// For each table column. They are NULL where the batch lacks it.
-    arrays: Vec<ArrayRef>,
-    /// The rows that `--drop-when` leaves, ascending.
-    pub live: Vec<u32>,
-    deletes: Option<BooleanBuffer>,
-    /// For each row of a change feed.
-    changes: Vec<Change>,
-    /// Under `--missing-columns`, for each table column the rows that lack it, if any do.
-    pub absent: Vec<Option<BooleanBuffer>>,
-}
-
-impl MappedRows {
-    /// Drops the rows that are NULL in every column.
-    pub fn drop_blank_rows(&mut self) {
-        let nulls: Vec<_> = self.arrays.iter().map(Array::logical_nulls).collect();
-        self.live.retain(|&row| {
-            let has_value = |nulls: &Option<NullBuffer>| {
-                nulls
-                    .as_ref()
-                    .is_none_or(|nulls| nulls.is_valid(row as usize))
-            };
-            nulls.iter().any(has_value)
-        });
-    }
-
-    /// These columns of all rows, dropped ones too.
-    pub fn arrays(&self, columns: impl IntoIterator<Item = ColumnId>) -> Vec<ArrayRef> {
-        columns
-            .into_iter()
-            .map(|column| self.arrays[column.0].clone())
-            .collect()
-    }
-
-    /// What the row does to its key.
-    pub fn change(&self, row: u32) -> Change {
-        if self.is_delete(row) {
-            return Change::Delete;
-        }
-        *self.changes.get(row as usize).unwrap_or(&Change::Partial)
-    }
-
-    /// Whether the row is a feed's delete, or `--delete-when` matches it.
-    pub fn is_delete(&self, row: u32) -> bool {
-        self.deletes
-            .as_ref()
-            .is_some_and(|deletes| deletes.value(row as usize))
-    }
 }
 
 impl BatchMapping {
@@ -412,22 +352,6 @@ impl BatchMapping {
     }
 }
 
-impl Derivation {
-    /// A derived column is absent where it is NULL for want of a column that it reads.
-    fn absent_rows(
-        &self,
-        values: &ArrayRef,
-        absent: &[Option<BooleanBuffer>],
-    ) -> Option<BooleanBuffer> {
-        let of_inputs = self
-            .inputs
-            .iter()
-            .filter_map(|&input| absent[input].clone());
-        let lacks_an_input = of_inputs.reduce(|a, b| &a | &b)?;
-        Some(&lacks_an_input & &!values.logical_nulls()?.inner())
-    }
-}
-
 /// The table's columns in which the batch is to be read. One that `--derive` gives keeps the batch's
 /// own type, except in Hive text, where a column that an expression reads must keep its place.
 fn known_columns(
@@ -455,31 +379,6 @@ fn known_columns(
     all.filter(is_read).map(as_read).collect()
 }
 
-/// Each derivation sees the columns of those before it.
-fn bind_derivations(expressions: &Expressions, batch: &SchemaRef) -> Result<Vec<Derivation>> {
-    let mut schema = batch.clone();
-    let mut derivations = Vec::new();
-    for (name, expression) in &expressions.derive {
-        let inputs = expression
-            .columns()
-            .iter()
-            .filter_map(|name| position(schema.fields(), name))
-            .collect();
-        let expression = expression.bind(&schema)?;
-        let mut fields = schema.fields().to_vec();
-        let index = position(&fields, name).unwrap_or(fields.len());
-        replace_or_push(&mut fields, index, Arc::new(expression.field(name)));
-        schema = Arc::new(Schema::new(fields));
-        derivations.push(Derivation {
-            expression,
-            inputs,
-            index,
-            schema: schema.clone(),
-        });
-    }
-    Ok(derivations)
-}
-
 /// Values in the type of the table's column. A refusal names `--widen` where that would get past it.
 fn convert(
     zone: Zone,
@@ -497,13 +396,6 @@ fn convert(
         }
         bad_value
     })
-}
-
-fn replace_or_push<T>(items: &mut Vec<T>, index: usize, item: T) {
-    match items.get_mut(index) {
-        Some(old) => *old = item,
-        None => items.push(item),
-    }
 }
 
 /// The partition columns. One of no declared type compares in the batch's type, or else as text.

@@ -2,11 +2,13 @@
 
 mod batch_files;
 mod batch_paths;
+mod derivation;
 mod expressions;
 mod feed;
 mod footers;
 pub mod landing;
 mod listed;
+mod mapped_rows;
 mod mapping;
 mod merge;
 mod new_columns;
@@ -19,7 +21,8 @@ pub use batch_paths::{REJECTS_EXTENSION, REJECTS_PREFIX};
 pub use expressions::Expressions;
 pub use footers::Footers;
 pub use listed::ListedTable;
-pub use mapping::{BatchMapping, MappedRows};
+pub use mapped_rows::MappedRows;
+pub use mapping::BatchMapping;
 pub use merge::PlannedMerge;
 pub use request::{MergeRequest, check_options};
 pub use value::{Fields, MergePlan, Operation, Plan, Work};
