@@ -27,6 +27,15 @@ install_debian_packages() {
   fi
 }
 
+# The plugin's package is named after the version of the server. The suite starts a server of its own.
+install_postgresql() {
+  compgen -G '/usr/lib/postgresql/*/lib/wal2json.so' >/dev/null && return
+  apt-get update -q
+  local server
+  server=$(apt-cache depends postgresql | sed -n 's/^ *Depends: \(postgresql-[0-9]*\)$/\1/p')
+  DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "$server" "$server-wal2json"
+}
+
 install_python_packages() {
   [ -x "$KEEPONE_TOOLS/venv/bin/pip" ] || python3 -m venv "$KEEPONE_TOOLS/venv"
   "$KEEPONE_TOOLS/venv/bin/pip" install --quiet --disable-pip-version-check -r .ci/requirements.txt
@@ -44,5 +53,6 @@ install_clippy_and_rustfmt() {
 }
 
 step install_debian_packages
+step install_postgresql
 step install_python_packages
 step install_clippy_and_rustfmt
