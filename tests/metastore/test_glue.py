@@ -15,7 +15,7 @@ from binary import finished, keepone
 from glue_server import ACCOUNT, REGION, answer, error
 from glue_warehouse import GlueWarehouse
 from server_process import free_port
-from warehouse import put
+from warehouse import data_files, put
 
 pytestmark = pytest.mark.warehouses
 
