@@ -74,13 +74,16 @@ pub fn head(folders: &Folders) -> Result<Head> {
         let names = folders.names(CHAIN)?;
         let settled = indices(&names, SETTLED).max().unwrap_or(0);
         let mut index = settled;
-        if settled == 0 {
-            index = indices(&folders.names(VERSIONS)?, "").max().unwrap_or(0);
-        }
-        while folders.has(&record_path(index + 1))? {
+        while settled > 0 && folders.has(&record_path(index + 1))? {
             index += 1;
         }
-        let version = read(folders, index)?;
+        let mut version = read(folders, index)?;
+        if version.is_none() {
+            // Without a flag, or without its record, only a listing shows where the chain ends.
+            let listed = indices(&folders.names(VERSIONS)?, "").max();
+            index = index.max(listed.unwrap_or(0));
+            version = read(folders, index)?;
+        }
 
         // Meanwhile the record may have expired, and a late run may even have made one in its place.
         let is_certain = folders.site.is_on_disk() || index == settled && version.is_some();
@@ -143,7 +146,9 @@ pub fn append(folders: &Folders, next: Next) -> Outcome<Version> {
     })?;
     let data = copies.first().map(|file| file.data_path());
     let paths = groundwork.iter().map(|draft| draft.file.path.as_str());
-    folders.sync_names(paths.chain(data.as_deref()))?;
+    // So is the last flag, from which the head is found once the records before it have expired.
+    let flag = format!("{CHAIN}/{SETTLED}{}", index - 1);
+    folders.sync_names(paths.chain(data.as_deref()).chain([&*flag]))?;
 
     // What this run has listed must not be half of a later commit.
     if is_foreign {
