@@ -27,7 +27,7 @@ def _values(name: str, value: object) -> list[str]:
             return [f"{key}={setting}" for key, setting in settings.items()]
         case "derive", Mapping() as columns:
             return [f"{_quoted(column)} = {sql}" for column, sql in columns.items()]
-        case "derive" | "matching" | "pattern" | "unset", [*texts]:
+        case "derive" | "matching" | "pattern" | "snapshots" | "unset", [*texts]:
             return [_text(name, text) for text in texts]
         case _, [*names] if name in COLUMN_LISTS:
             return [_quoted(_text(name, column)) for column in names]

@@ -12,6 +12,6 @@ Definitions: TypeAlias = str | Sequence[str]
 Derivations: TypeAlias = str | Sequence[str] | Mapping[str, str]
 """One "name = SQL", a list of them, or the SQL by name."""
 Names: TypeAlias = str | Sequence[str]
-"""The name of an option, or a list of them."""
+"""The name of an option or a format, or a list of them."""
 Size: TypeAlias = int | str
 """Bytes, or text such as "512MiB"."""
