@@ -17,6 +17,7 @@ mod releases;
 mod reports;
 mod settings;
 mod shell;
+mod snapshots;
 mod tables;
 mod versions;
 mod windows;

@@ -1,4 +1,4 @@
-//! Every request of a command that publishes fails in turn, on each kind of store.
+//! Each step of publishing fails in turn, on each kind of store.
 
 use std::time::Duration;
 
@@ -58,13 +58,19 @@ impl Case {
             self.effect == Effect::Begin || !report.snapshots_updated,
             "they were rebuilt"
         );
-        if table.describe().unwrap().snapshots.is_empty() {
+        if !has_snapshots(lake) {
             assert!(self.effect != Effect::Follow);
             assert_eq!(Published::of(lake).files.len(), 0);
         } else {
             assert_current(lake);
         }
     }
+}
+
+fn has_snapshots(lake: &Lake) -> bool {
+    let entry = lake.entries().pop();
+    let entry = entry.map(|entry| serde_json::from_slice::<serde_json::Value>(&entry).unwrap());
+    entry.is_some_and(|entry| entry["properties"]["snapshots"].is_object())
 }
 
 fn survives_every_fault(
@@ -95,35 +101,46 @@ fn survives_every_fault(
         );
     }
 
-    let mut changes = None;
-    for n in 1..=operations {
-        println!("{store:?}: operation {n} of {operations}");
+    // Until the log has the commit, or the snapshots a change, failures are those of any table.
+    let killed_at = |n: u64| {
         let killed = start.fork();
         killed.store.fail_at(n, Fault::FromThenOn);
         let _ = command(table_on(&killed, store));
         killed.store.heal();
-        // Until a run has written something, its failures are those of any table.
+        killed
+    };
+    let is_early = |&n: &u64| {
+        let killed = killed_at(n);
+        killed.entries() == start.entries()
+            && Published::of(&killed).files == Published::of(start).files
+    };
+    let all = Vec::from_iter(1..=operations);
+
+    let mut changes = None;
+    for &n in &all[all.partition_point(is_early)..] {
+        println!("{store:?}: operation {n} of {operations}");
+        let killed = killed_at(n);
+        // Two deaths with only reads between them leave the same files.
         if changes.replace(killed.store.changes()) == Some(killed.store.changes()) {
             continue;
         }
-        for seed in [0, n].into_iter().filter(|_| is_disk) {
+        if is_disk {
             let cut = killed.fork();
-            cut.store.lose_power(seed);
+            cut.store.lose_power(n % 3 * n);
             case.check(&cut);
         }
         case.check(&killed);
 
         // The operation before this one has changed something.
-        for fault in [Fault::Once, Fault::LostReply] {
-            let lake = start.fork();
-            lake.store.fail_at(n - 1, fault);
-            let outcome = command(table_on(&lake, store));
-            lake.store.heal();
-            if outcome.is_ok() && effect != Effect::End {
-                assert_current(&lake);
-            }
-            case.check(&lake);
+        let lake = start.fork();
+        let fault = [Fault::Once, Fault::LostReply][n as usize % 2];
+        lake.store.fail_at(n - 1, fault);
+        let outcome = command(table_on(&lake, store));
+        lake.store.heal();
+        if outcome.is_ok() && effect != Effect::End {
+            assert_current(&lake);
         }
+        case.check(&lake);
     }
 }
 

@@ -110,22 +110,27 @@ impl Published {
     }
 
     pub fn newest_iceberg(&self) -> Option<Snapshot> {
-        self.iceberg(self.iceberg_hint()?).pop()
+        let newest = self.iceberg_list(self.iceberg_hint()?).pop()?;
+        Some(self.iceberg_snapshot(&newest))
     }
 
     /// All snapshots that one metadata file lists, oldest first.
     pub fn iceberg(&self, version: u64) -> Vec<Snapshot> {
+        let listed = self.iceberg_list(version).into_iter();
+        listed
+            .map(|snapshot| self.iceberg_snapshot(&snapshot))
+            .collect()
+    }
+
+    fn iceberg_list(&self, version: u64) -> Vec<Value> {
         let metadata = self.file(&format!("metadata/v{version}.metadata.json"));
         let metadata: Value = serde_json::from_slice(metadata).unwrap();
-        let snapshots = metadata["snapshots"].as_array().unwrap();
+        let snapshots = metadata["snapshots"].as_array().unwrap().clone();
         assert_eq!(
             snapshots.last().unwrap()["snapshot-id"],
             metadata["current-snapshot-id"]
         );
         snapshots
-            .iter()
-            .map(|snapshot| self.iceberg_snapshot(snapshot))
-            .collect()
     }
 
     fn iceberg_snapshot(&self, snapshot: &Value) -> Snapshot {

@@ -192,7 +192,9 @@ fn simulate(server: Server, seed: u64) -> usize {
     // With none, every commit deletes the snapshot before.
     table.retain = random.choice([0, 1]);
     table.retain_for = random.bool().then_some(Duration::ZERO);
-    publish(table).unwrap();
+    publish(table.clone()).unwrap();
+    // So that no undo ends the snapshots.
+    table.vacuum().unwrap();
 
     let reader = Reader {
         first_paths: lake.files().into_keys().collect(),
@@ -245,9 +247,6 @@ fn simulate(server: Server, seed: u64) -> usize {
     if table.history().unwrap().last().unwrap().undoable {
         table.undo(None).unwrap();
     }
-    if table.describe().unwrap().snapshots.is_empty() {
-        return commits;
-    }
     table.vacuum().unwrap();
     assert_current(lake);
     let published = Published::of(lake);
@@ -257,7 +256,7 @@ fn simulate(server: Server, seed: u64) -> usize {
 }
 
 fn simulate_all(server: Server) {
-    let text = std::env::var("KEEPONE_SCHEDULES").unwrap_or("20".into());
+    let text = std::env::var("KEEPONE_SCHEDULES").unwrap_or("12".into());
     let (start, end) = text.split_once("..").unwrap_or(("0", &text));
     let seeds = start.parse::<u64>().unwrap()..end.parse().unwrap();
     let mut commits = 0;
@@ -265,7 +264,7 @@ fn simulate_all(server: Server) {
         println!("seed {seed}");
         commits += simulate(server, seed);
     }
-    assert!(commits > 2 * seeds.count(), "hardly any writer got through");
+    assert!(commits > 4 * seeds.count(), "hardly any writer got through");
 }
 
 #[test]

@@ -8,7 +8,8 @@ use keepone_store::testing::Server;
 
 use super::readers::{Published, assert_current, by_partition};
 use super::{STORES, Store, publish, published, put, table_on, unpublish, unpublished};
-use crate::lake::{Lake, ROOT, row, sorted};
+use crate::engine::Engine;
+use crate::lake::{Lake, ROOT, columns, row, sorted};
 
 const BUCKET: Store = Some(Server::Bucket("lake"));
 
@@ -92,10 +93,12 @@ fn a_purge_leaves_the_value_nowhere() {
         assert!(holders().iter().any(|path| path.contains("_delta_log")));
         assert!(holders().iter().any(|path| path.ends_with(".avro")));
 
+        let held = Published::of(&lake).count_in("data/") as u64;
         let mut delete = Delete::rows_where("id = 7");
         delete.purge = true;
         let report = table_on(&lake, store).delete(&delete).unwrap();
-        assert!(report.purged.unwrap().files_deleted >= 3);
+        let surplus = held + report.files.files_added - lake.files().len() as u64;
+        assert_eq!(report.purged.unwrap().files_deleted, surplus);
         assert_eq!(holders(), BTreeSet::new());
         assert_current(&lake);
         assert_eq!(Published::of(&lake).count_in("data/"), lake.files().len());
@@ -256,4 +259,22 @@ fn shards_split_and_join_as_files_come_and_go() {
     }
     assert!(!table.recover().unwrap().snapshots_updated);
     assert_eq!(Published::of(&lake).delta_versions().first(), Some(&0));
+}
+
+#[test]
+fn what_the_tasks_of_a_cluster_write_is_published() {
+    for store in STORES {
+        let lake = published(store);
+        let engine = Engine {
+            table: table_on(&lake, store),
+            cluster: Some(1),
+        };
+        let rows = [row(1, 2, "new", "a"), row(3, 2, "moved", "c")];
+        let rows = [columns(&rows, &["id", "at", "note", "p"])];
+        let merge = lake.merge_of(Rule::key(["id"]), &rows);
+        engine.merge(&lake, &merge, &rows).unwrap();
+        assert_current(&lake);
+        assert_eq!(Published::of(&lake).delta_versions().len(), 2);
+        assert_eq!(paths_with(&lake, "/old-").is_empty(), store.is_some());
+    }
 }
