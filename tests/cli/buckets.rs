@@ -270,3 +270,15 @@ fn a_file_keeps_the_order_that_a_dynamic_insert_of_hive_gave_it() {
     assert!(shell.remarks("compact t").contains("not all sorted alike"));
     assert_eq!(texts(&shell), expected);
 }
+
+#[test]
+fn a_script_is_printed_only_for_the_engine_whose_hash_the_table_has() {
+    let shell = three_buckets();
+    let sql = format!("sql t staging --key id {TEXT} {HIVE} --dialect");
+    shell.refuses(&format!("{sql} spark"), &["3 buckets", "--dialect hive"]);
+    assert!(
+        shell
+            .says(0, &format!("{sql} hive"))
+            .contains("INSERT OVERWRITE TABLE `t`")
+    );
+}

@@ -38,5 +38,6 @@ pub fn print(
     table: Described,
     staging: Option<Described>,
 ) -> Result<Script> {
+    table.require_buckets_of(sql.dialect)?;
     Ok(steps::script(&Job::new(partitions, sql, table, staging)?))
 }

@@ -35,6 +35,7 @@ impl Target {
             columns,
             format,
             zone,
+            ..
         }: Described,
         dialect: Dialect,
     ) -> Result<Self> {

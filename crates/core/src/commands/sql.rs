@@ -172,6 +172,7 @@ fn describe_staging(table: &Table, staging: &str, sql: &Sql) -> Result<Described
         columns: Columns::new(fields, &[]),
         format: None,
         zone: Zone::UTC,
+        buckets: None,
     })
 }
 
@@ -196,6 +197,7 @@ fn from_description(name: TableName, description: &Description) -> Described {
         columns: Columns::new(data, &partition),
         format: description.format,
         zone: description.time_zone(),
+        buckets: description.bucket_layout(),
     }
 }
 
@@ -214,6 +216,7 @@ fn from_files(name: TableName, table: &OpenTable) -> Result<Described> {
         columns: Columns::new(data, &table.partition_columns),
         format: Some(table.file_format()?),
         zone: description.time_zone(),
+        buckets: description.bucket_layout(),
     })
 }
 
