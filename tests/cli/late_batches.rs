@@ -220,3 +220,52 @@ fn a_key_change_that_comes_too_late_is_mended_by_merging_everything_again() {
         shell.lines()
     );
 }
+
+/// wal2json's record of an update of the table `t` that gives a row another key.
+fn key_change(lsn: u32, old: u32, new: u32) -> String {
+    let id = |id| format!(r#"[{{"name": "id", "type": "integer", "value": {id}}}]"#);
+    let (old, new) = (id(old), id(new));
+    let table = r#""schema": "public", "table": "t""#;
+    format!(r#"{{"action": "U", "lsn": "0/{lsn}", {table}, "columns": {new}, "identity": {old}}}"#)
+        + "\n"
+}
+
+fn with_copied_rows(rows: &str, feed: &str) -> Shell {
+    let shell = Shell::with(&[("copy.csv", rows), ("feed/1.json", feed)]);
+    shell.run("merge t copy.csv --key id --format csv --schema 'id int, note string'");
+    shell.run("set t --key id --feed wal2json --rejects rejects");
+    shell
+}
+
+#[test]
+fn a_row_that_was_copied_after_its_key_change_keeps_its_values() {
+    let shell = with_copied_rows(
+        "id,note\n3,large\n",
+        &(key_change(1, 1, 2) + &key_change(2, 2, 3)),
+    );
+    for _ in 0..2 {
+        assert_eq!(shell.run("merge t feed")["rows_awaiting_values"], 0);
+        assert_eq!(shell.rows(), ["3,large,00000000/00000002:1"]);
+    }
+}
+
+#[test]
+fn two_rows_that_share_a_key_for_a_moment_are_refused() {
+    let shell = with_copied_rows(
+        "id,note\n1,a\n2,b\n",
+        &(key_change(1, 1, 2) + &key_change(2, 2, 3)),
+    );
+    shell.refuses("ingest t feed --min-age 0s", &["1.json", "deferrable"]);
+}
+
+#[test]
+fn files_that_were_taken_for_a_mistyped_table_are_taken_again() {
+    let shell = with_copied_rows("id,note\n1,a\n", &key_change(1, 1, 2));
+    for (name, taken, inserted) in [("typo", 1, 0), ("t", 1, 1), ("t", 0, 0)] {
+        let report = shell.run(&format!("ingest t feed --min-age 0s --feed-table {name}"));
+        assert_eq!(
+            [&report["files_taken"], &report["inserted"]],
+            [taken, inserted]
+        );
+    }
+}

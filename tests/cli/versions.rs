@@ -60,6 +60,11 @@ fn an_export_ends_the_keys_that_it_lacks() {
         ["1,10,a,30", "1,30,b,", "2,10,x,45", "3,45,new,"]
     );
 
+    // Key 2 is back, with the row that it had.
+    merge(&shell, "1,40,b 2,10,x 3,45,new", "--delete-missing");
+    assert!(shell.rows().contains(&"2,10,x,".to_owned()));
+    merge(&shell, "1,40,b 3,45,new", "--delete-missing");
+
     // An export from before a version says nothing of it.
     let report = merge(&shell, "1,41,b", "--delete-missing");
     assert!(report["commit"].is_null());

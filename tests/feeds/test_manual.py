@@ -6,7 +6,6 @@ import os
 from decimal import Decimal
 
 import duckdb
-import pytest
 
 import manual
 import orders
@@ -51,7 +50,6 @@ def test_from_a_database_that_is_in_use_to_a_table(shop, tmp_path):
         orders.assert_equal(shop, tmp_path / "lake" / "orders")
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the key change replaces the copied value by NULL")
 def test_a_key_that_changes_between_the_slot_and_the_copy_keeps_its_large_value(shop, tmp_path):
     shop.sql(ORDERS)
     shop.shell(manual.CREATE_SLOT, tmp_path)

@@ -22,7 +22,7 @@ use super::retry::{self, Opened};
 use crate::exec::{Executor, Local};
 use crate::pinned::Pinned;
 use crate::pipeline::load::BatchSize;
-use crate::pipeline::plan::landing::{Intake, LandingFolder};
+use crate::pipeline::plan::landing::{Intake, LandingFolder, Options};
 use crate::pipeline::plan::{BatchFiles, MergeRequest};
 use crate::pipeline::provenance::Provenance;
 use crate::pipeline::stopwatch::Stopwatch;
@@ -130,7 +130,7 @@ impl Run<'_> {
     }
 
     /// Checks this run's options, even if there is no file to use them on, and gives them as text.
-    fn spell_options(&self) -> Result<String> {
+    fn spell_options(&self) -> Result<Options> {
         let no_files = BatchFiles::default();
         let merge = self.request(&no_files)?.options;
         if merge.delete_missing {
@@ -142,11 +142,10 @@ impl Run<'_> {
         let mut settings = self.pinned.settings.clone();
         settings.update(Pinned::given_in(&merge));
         settings.update(Settings::given(self.given, &Table::default()));
-        Ok(format!(
-            "{} {}",
-            env!("CARGO_PKG_VERSION"),
-            settings.as_flags()
-        ))
+        Ok(Options {
+            of_taken: merge.feed_table.unwrap_or_default(),
+            of_unreadable: format!("{} {}", env!("CARGO_PKG_VERSION"), settings.as_flags()),
+        })
     }
 
     fn request<'f>(&self, files: &'f BatchFiles) -> Result<MergeRequest<'f>> {

@@ -154,7 +154,7 @@ impl<'a> Resolver<'a> {
         Ok(())
     }
 
-    fn refuse(&self, batch_row: Position, reason: impl std::fmt::Display) -> Error {
+    pub(super) fn refuse(&self, batch_row: Position, reason: impl std::fmt::Display) -> Error {
         match self.mapping {
             Some(mapping) => Error::refused(reason).at_place(&mapping.place(batch_row)),
             None => Error::refused(reason).at("the DataFrame"),

@@ -38,7 +38,15 @@ pub struct Intake {
     taken: Taken,
     folder: u32,
     listed: Vec<u128>,
-    options: String,
+    options: Options,
+}
+
+/// What the record of a file depends on, besides its version. Under other options, it is new again.
+pub struct Options {
+    /// Those that choose which of a file's records are taken.
+    pub of_taken: String,
+    /// All that decide whether a file can be read.
+    pub of_unreadable: String,
 }
 
 /// What the commit of an ingest must check and record, besides its rows.
@@ -52,13 +60,12 @@ pub struct Receipt {
 }
 
 impl Intake {
-    /// Compares the folder with the table's record. `options` spell all that decides whether a file
-    /// can be read, so that one which was set aside gets another try under other options.
+    /// Compares the folder with the table's record.
     pub fn survey(
         runtime: &Runtime,
         folder: &LandingFolder,
         session: &Session,
-        options: String,
+        options: Options,
     ) -> Result<Self> {
         // Before the listing, so that no file seems older than it was when it was listed.
         let now = SystemTime::now();
@@ -80,10 +87,12 @@ impl Intake {
             let path = path_digest(&file.location);
             intake.listed.push(path);
             let recorded = versions.get(&path).copied();
-            if recorded == Some(version_digest(&file.stat, "")) || !folder.is_meant(&file) {
+            if recorded == Some(version_digest(&file.stat, &intake.options.of_taken))
+                || !folder.is_meant(&file)
+            {
                 continue;
             }
-            if recorded == Some(version_digest(&file.stat, &intake.options)) {
+            if recorded == Some(version_digest(&file.stat, &intake.options.of_unreadable)) {
                 intake.unreadable_before += 1;
             } else if !folder.is_old_enough(&file, now) {
                 intake.waiting += 1;
@@ -153,11 +162,14 @@ impl Intake {
             folder: self.folder,
             missing_since: 0,
         };
-        let taken = self.files.iter().map(|file| record(file, ""));
+        let taken = self
+            .files
+            .iter()
+            .map(|file| record(file, &self.options.of_taken));
         let unreadable = self
             .unreadable
             .iter()
-            .map(|(file, _)| record(file, &self.options));
+            .map(|(file, _)| record(file, &self.options.of_unreadable));
         let seen = Sighting {
             folder: self.folder,
             paths: self.listed.iter().copied().collect(),

@@ -5,4 +5,4 @@ mod intake;
 mod taken;
 
 pub use folder::LandingFolder;
-pub use intake::{Intake, LandedFile, Receipt};
+pub use intake::{Intake, LandedFile, Options, Receipt};

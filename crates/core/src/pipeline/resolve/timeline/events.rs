@@ -226,7 +226,8 @@ impl<'a> Events<'a> {
                 Some(next) => rules.compare(next.order, end)?.is_le(),
                 None => false,
             };
-            if !end.is_empty() && !is_followed {
+            let is_last = index + 1 == versions.len();
+            if !end.is_empty() && !is_followed && !(is_last && is_back(rules, key, end)?) {
                 self.add(end, Kind::Gap);
             }
         }
@@ -304,6 +305,26 @@ impl<'a> Events<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether an export from after `end` has the key, in a row that starts before. The key has then come
+/// back unchanged, and its last version is current again.
+fn is_back(rules: &Rules, key: Key, end: &[u8]) -> Result<bool> {
+    if !rules.work.plan.deletes_missing()
+        || rules
+            .compare(rules.outline.greatest.as_slice(), end)?
+            .is_lt()
+    {
+        return Ok(false);
+    }
+    let mut is_back = false;
+    for row in key.rows.iter().filter(|row| row.side != Side::Stored) {
+        if row.side == Side::Delete || rules.compare(row.order, end)?.is_ge() {
+            return Ok(false);
+        }
+        is_back = true;
+    }
+    Ok(is_back)
 }
 
 /// A merge sort, since a comparison may refuse, which the library's sorts do not allow for.

@@ -15,6 +15,7 @@
 
 mod decision;
 mod events;
+mod key_changes;
 mod latest;
 mod memory;
 mod replay;
@@ -35,7 +36,7 @@ use crate::pipeline::candidates::{Candidate, Candidates, Side};
 use crate::pipeline::details::Details;
 use crate::remembered::{Digest, Fact};
 use decision::Decision;
-use events::{Event, Events, Kind};
+use events::Events;
 use memory::{Facts, Recalled};
 use replay::{Handover, Timeline};
 use rules::Rules;
@@ -160,45 +161,14 @@ impl<'a> Replayer<'a> {
         let mut output = Output::new(self, actions);
         // Earlier versions still have their values.
         if self.rules.versions.is_none() {
-            output.counts.remarks.overtaken_key_changes = self.count_overtaken(&timelines);
+            output.counts.remarks.overtaken_key_changes =
+                key_changes::count_overtaken(&self.rules, &timelines);
         }
         for (&key, timeline) in keys[..with_rows].iter().zip(&timelines) {
+            key_changes::refuse_shared_key(&self.rules, timeline)?;
             output.decide(key, timeline)?;
         }
         output.finish()
-    }
-
-    /// The new key changes that lack values, and whose old key an earlier batch has since deleted
-    /// or written again. The values that the key had then are gone from the table.
-    fn count_overtaken(&self, timelines: &[Timeline]) -> u64 {
-        let changes = self.rules.outline.key_changes.iter();
-        let new = changes.filter(|change| !change.is_remembered);
-        let new: HashSet<&[u8]> = new.map(|change| &change.position[..]).collect();
-        let mut overtaken = HashSet::new();
-        for timeline in timelines {
-            let events = &timeline.events.sorted;
-            let is_earlier_batch =
-                |event: &Event| event.kind == Kind::Stored || event.kind.is_remembered_delete();
-            let through = events
-                .iter()
-                .rposition(is_earlier_batch)
-                .map_or(0, |last| last + 1);
-            let deletes = events[..through]
-                .iter()
-                .filter(|event| event.kind.is_delete());
-            overtaken.extend(
-                deletes
-                    .map(|delete| delete.order)
-                    .filter(|order| new.contains(order)),
-            );
-        }
-        let all = timelines
-            .iter()
-            .flat_map(|timeline| &timeline.events.sorted);
-        let lacking = all.filter(|event| {
-            event.kind == Kind::Row && event.details.absent.iter().next().is_some()
-        });
-        lacking.filter(|row| overtaken.contains(row.order)).count() as u64
     }
 
     fn recall(&self, candidates: &Candidates, others: &[Digest]) -> Result<Recalled<'_>> {

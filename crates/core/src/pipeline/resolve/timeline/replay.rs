@@ -129,6 +129,8 @@ pub struct Timeline<'a> {
     current: Option<Values<'a>>,
     /// The last delete or arrival. What the key had before that is gone.
     since: Stamp<'a>,
+    /// During an arrival, the row that had the key before.
+    displaced: Option<Values<'a>>,
 }
 
 impl<'a> Timeline<'a> {
@@ -140,6 +142,7 @@ impl<'a> Timeline<'a> {
             next: 0,
             current: None,
             since: Stamp::default(),
+            displaced: None,
         }
     }
 
@@ -178,6 +181,7 @@ impl<'a> Timeline<'a> {
 
             if event.kind == Kind::Arrival {
                 let brought = handover.get(event.order).cloned();
+                self.displaced = self.current.take();
                 self.current = brought.map(|values| values.entered_at(event.order));
                 self.since = Stamp::before(event.order);
             } else if event.kind.is_delete() {
@@ -197,6 +201,7 @@ impl<'a> Timeline<'a> {
             }
         }
 
+        self.displaced = None;
         if has_row_or_delete {
             self.steps.push(Step {
                 order: self.events.sorted[moment.start].order,
@@ -229,7 +234,7 @@ impl<'a> Timeline<'a> {
 
     /// The value that the key has so far.
     fn inherited(&self, column: ColumnId) -> Value<'a> {
-        match &self.current {
+        let value = match &self.current {
             Some(values) => values.get(column),
             None => Value {
                 column,
@@ -237,6 +242,19 @@ impl<'a> Timeline<'a> {
                 stamp: self.since,
                 knowledge: Knowledge::Awaited,
             },
+        };
+        if value.knowledge != Knowledge::Awaited {
+            return value;
+        }
+        // A row without a position was copied from the source, perhaps after this key change.
+        let order = &self.rules.work.key.order;
+        let displaced = self.displaced.as_ref().map(|values| values.get(column));
+        match displaced.filter(|displaced| order.starts_with_null(displaced.stamp.written)) {
+            Some(copied) => Value {
+                stamp: self.since,
+                ..copied
+            },
+            None => value,
         }
     }
 
@@ -255,7 +273,7 @@ impl<'a> Timeline<'a> {
             .is_some_and(|source| source.row.side == Side::Batch);
         let wins_tie = match (inherited.knowledge, own.knowledge) {
             // A delete has beaten the row that had the value.
-            (Knowledge::Awaited, own) => own == Knowledge::Given,
+            (Knowledge::Awaited, own) => own == Knowledge::Given && !rules.is_feed,
             (_, Knowledge::Awaited) => false,
             // It is the same change again, unless it corrects a version.
             _ => is_of_batch && rules.versions.is_some(),
