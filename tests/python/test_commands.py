@@ -98,7 +98,7 @@ def test_the_functions_and_their_typed_options_are_the_commands_and_their_flags(
     functions = {name for name in keepone.__all__ if name.isalpha() and name.islower()} | {"set"}
     assert functions == set(commands) - {"completions", "man", "help"}
     for command in functions:
-        flags = set(re.findall(r"^ {6}--([a-z-]+)", help_of(command), re.MULTILINE)) - {"json"}
+        flags = set(re.findall(r"^ {6}--([a-z0-9-]+)", help_of(command), re.MULTILINE)) - {"json"}
         annotations = dict(getattr(keepone, command).__annotations__)
         options = getattr(_keywords, annotations.pop("options").removeprefix("Unpack[").removesuffix("]"))
         typed = {*typing.get_type_hints(options), *annotations} - {"table", "data", "staging", "return"}
