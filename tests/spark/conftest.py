@@ -3,6 +3,7 @@
 import os
 import sys
 
+import pyspark
 import pytest
 
 from loopback_spark import spark_session
@@ -11,7 +12,8 @@ pytest.register_assert_rewrite("twins")
 
 from twins import Twins  # noqa: E402
 
-os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_SCALA_VERSION": "2.13"}
+SCALA = "2.12" if pyspark.__version__.startswith("3.") else "2.13"
+os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_SCALA_VERSION": SCALA}
 
 
 @pytest.fixture(scope="session")

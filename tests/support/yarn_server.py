@@ -2,11 +2,12 @@
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import hdfs_server
 import maven
-from server_process import running
+from server_process import START_SECONDS, running
 
 JAVA_HOME = Path(os.environ.get("JAVA_HOME") or Path("/usr/bin/java").resolve().parents[1])
 
@@ -22,3 +23,11 @@ def start(folder, conf_dir):
     subprocess.run(["javac", "-proc:none", "-cp", classpath, "-d", classes, source], check=True)
     command = [*java, "-cp", classpath, "LoopbackYarn", site]
     return running(command, folder, site.exists)
+
+
+def wait_until_idle(folder):
+    """Containers are processes of their own, which would outlive a server that is stopped before them."""
+    deadline = time.monotonic() + START_SECONDS
+    while any(folder.glob("**/appcache/application_*")):
+        assert time.monotonic() < deadline, "an application is still running"
+        time.sleep(0.5)
