@@ -51,13 +51,13 @@ def test_no_bound_hides_a_row(column, table, readers):
     readers.assert_all_read(publish(table), rows_of(id=ids, v=whole), filters=filters)
 
 
-def test_nan_is_not_hidden_by_bounds(table, readers, spark):
+def test_a_footers_bounds_that_leave_out_nan_are_not_passed_on(table, readers):
     put(table / "a.parquet", id=[1, 2], v=[1.0, math.nan])
     where = publish(table)
     readers.assert_all_read(where, rows_of(id=[1, 2], v=[1.0, math.nan]))
-    for form, place in where.items():
-        # To Spark, NaN is the greatest number.
-        assert spark.read.format(form).load(place).filter("v > 5").count() == 1
+    [file] = pa.table(DeltaTable(where["delta"]).get_add_actions(flatten=True)).to_pylist()
+    assert (file["max.id"], file.get("max.v")) == (2, None)
+    assert len(list(StaticTable.from_metadata(where["iceberg"]).scan("v > 5").plan_files())) == 1
 
 
 def test_readers_skip_files_by_their_statistics(table):
