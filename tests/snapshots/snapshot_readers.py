@@ -74,6 +74,9 @@ def plain(value):
     ):
         value = {item["key"]: item["value"] for item in value}
     match value:
+        # Arrow gives an empty map as an empty list.
+        case dict() if not value:
+            return []
         case dict():
             return {name: plain(part) for name, part in sorted(value.items())}
         case list():
