@@ -52,6 +52,8 @@ public class LoopbackYarn {
         settings.set("yarn.scheduler.capacity.maximum-am-resource-percent", "1");
         settings.set("yarn.minicluster.yarn.nodemanager.resource.memory-mb", "8192");
         settings.set("yarn.nodemanager.disk-health-checker.enable", "false");
+        // Even so, a node would start no container on a disk that is more than 90% full.
+        settings.set("yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage", "100");
         settings.set("yarn.nodemanager.aux-services", LocalShuffle.NAME);
         settings.set("yarn.nodemanager.aux-services." + LocalShuffle.NAME + ".class", LocalShuffle.class.getName());
         MiniYARNCluster cluster = new MiniYARNCluster("yarn", 1, 1, 1);
