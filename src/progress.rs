@@ -1,14 +1,14 @@
 //! The progress bar, and Ctrl-C.
 
 use std::io::{Write, stderr};
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Once};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use keepone_core::Observer;
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Draws on standard error, and only if that is a terminal.
 pub struct Progress {
@@ -42,7 +42,7 @@ impl Observer for Progress {
             // This fails where a signal is ignored, as under nohup, and so leaves it ignored. Without the
             // handler a signal is one more kind of crash, and as safe.
             let bar = self.bar.clone();
-            let _ = ctrlc::try_set_handler(move || {
+            let handled = ctrlc::try_set_handler(move || {
                 if INTERRUPTED.swap(true, Relaxed) {
                     bar.finish_and_clear();
                     let _ = writeln!(
@@ -53,6 +53,11 @@ impl Observer for Progress {
                 }
                 bar.set_message("stopping");
             });
+            // A script's `&` ignores only Ctrl-C, and such a job is still stopped with `kill`.
+            if handled.is_err() {
+                let _ =
+                    signal_hook::flag::register(signal_hook::consts::SIGTERM, INTERRUPTED.clone());
+            }
             if !self.bar.is_hidden() {
                 self.bar.enable_steady_tick(Duration::from_millis(100));
             }

@@ -18,7 +18,7 @@ const RUNS_EACH: usize = 3;
 pub fn simulate(server: Server, seed: u64) {
     let lake = Lake::new(TableFormat::Text);
     // Some schedules race to create the table.
-    if seed % 3 != 0 {
+    if !seed.is_multiple_of(3) {
         lake.put("0", &[row(0, 0, "old", "a")], 8);
     }
     let scheduler = Arc::new(Scheduler::new(lake, Rng::with_seed(seed), WRITERS));

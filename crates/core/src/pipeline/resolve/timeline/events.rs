@@ -227,7 +227,8 @@ impl<'a> Events<'a> {
                 None => false,
             };
             let is_last = index + 1 == versions.len();
-            if !end.is_empty() && !is_followed && !(is_last && is_back(rules, key, end)?) {
+            let goes_on = end.is_empty() || is_last && is_back(rules, key, end)?;
+            if !goes_on && !is_followed {
                 self.add(end, Kind::Gap);
             }
         }
