@@ -63,7 +63,8 @@ def test_a_merge_on_yarn_and_hdfs(tmp_path):
         command += [word for name, value in settings.items() for word in ("--conf", f"{name}={value}")]
         environment = os.environ | {"HADOOP_CONF_DIR": str(hdfs.conf_dir), "SPARK_HOME": str(home)}
         done = subprocess.run([*command, job, table], env=environment, capture_output=True, text=True, timeout=900)
-        printed = "".join(log.read_text()[-3000:] for log in tmp_path.glob("yarn/**/container_*_000001/std*"))
+        logs = yarn_server.find(tmp_path / "yarn", "container_*_000001/std*")
+        printed = "".join(log.read_text()[-3000:] for log in logs)
         assert done.returncode == 0, done.stderr[-3000:] + printed
 
         assert [commit.counts["updated"] for commit in keepone.history(table)] == [100]

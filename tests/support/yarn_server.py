@@ -1,5 +1,6 @@
 """A real YARN with one node on loopback, from Hadoop's minicluster."""
 
+import glob
 import os
 import subprocess
 import time
@@ -25,9 +26,14 @@ def start(folder, conf_dir):
     return running(command, folder, site.exists)
 
 
+def find(folder, pattern):
+    """At any depth. Unlike `Path.glob`, it passes over the folders that YARN removes meanwhile."""
+    return [folder / path for path in glob.glob(f"**/{pattern}", root_dir=folder, recursive=True)]
+
+
 def wait_until_idle(folder):
     """Containers are processes of their own, which would outlive a server that is stopped before them."""
     deadline = time.monotonic() + START_SECONDS
-    while any(folder.glob("**/appcache/application_*")):
+    while find(folder, "appcache/application_*"):
         assert time.monotonic() < deadline, "an application is still running"
         time.sleep(0.5)
