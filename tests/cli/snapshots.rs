@@ -136,3 +136,21 @@ fn a_file_that_makes_the_table_unfit_stops_commits_until_the_advice_is_taken() {
     shell.run(&advice.trim_end_matches('`').replace("TABLE", "t"));
     assert_eq!(shell.run("merge t 3.csv")["inserted"], 1);
 }
+
+#[test]
+fn a_vacuum_leaves_no_file_that_another_program_has_removed() {
+    let shell = Shell::with(&[("1.csv", "id,p\n1,a\n2,b\n")]);
+    shell.run("merge t 1.csv --key id --partition-by p");
+    shell.run("set t --snapshots delta");
+    fs::remove_dir_all(shell.path("t/p=a")).unwrap();
+    shell.run("vacuum t");
+    assert_eq!(count_in(&place(&shell, "delta"), "data"), 1);
+}
+
+#[test]
+fn a_column_with_the_path_of_a_field_is_refused_for_iceberg() {
+    let shell = Shell::with(&[("1.json", r#"{"id": 1, "a.b": 2, "a": {"b": 3}}"#)]);
+    shell.run("merge t 1.json --key id");
+    shell.refuses("set t --snapshots iceberg", &["a.b", "same path"]);
+    shell.run("set t --snapshots delta");
+}

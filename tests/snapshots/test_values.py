@@ -160,6 +160,9 @@ def with_id(number):
         (pa.array([timedelta(1)]), "delta iceberg", "duration"),
         (pa.array([uuid.UUID(int=1).bytes], pa.uuid()), "delta iceberg", "uuid"),
         (pa.array([None]), "delta iceberg", "void"),
+        (pa.array([1], pa.timestamp("us", "Asia/Tokyo")), "iceberg", "zone other than UTC"),
+        (pa.array([[1]], pa.list_(pa.int32(), 1)), "delta iceberg", "fixed length"),
+        (pa.array([0], pa.date64()), "delta iceberg", "date64"),
         (pa.array([{"a": 1, "A": 2}]), "delta iceberg", "v.A is there twice"),
     ],
 )

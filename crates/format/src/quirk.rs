@@ -10,6 +10,10 @@ pub enum Quirk {
     IrregularNesting,
     /// An annotation that keepone passes over, or reads as a plainer type.
     UnusualType,
+    /// The footer tells Arrow's readers to take it as a Polars enum, a list of a fixed length or a `date64`.
+    ArrowOnlyType,
+    /// The footer tells Arrow's readers to show its instants in a zone other than UTC.
+    NamedZone,
     /// Days before 1582 are counted in the Julian calendar.
     HybridCalendar,
     /// A pandas range index, which only the footer describes.

@@ -73,6 +73,8 @@ pub enum Hazard {
     LegacyList,
     IrregularNesting,
     UnusualType,
+    ArrowOnlyType,
+    NamedZone,
     HybridCalendar,
     NotStored,
     Positional,
@@ -89,6 +91,8 @@ impl From<Quirk> for Hazard {
             Quirk::LegacyList => Self::LegacyList,
             Quirk::IrregularNesting => Self::IrregularNesting,
             Quirk::UnusualType => Self::UnusualType,
+            Quirk::ArrowOnlyType => Self::ArrowOnlyType,
+            Quirk::NamedZone => Self::NamedZone,
             Quirk::HybridCalendar => Self::HybridCalendar,
             Quirk::NotStored => Self::NotStored,
             Quirk::Positional => Self::Positional,
@@ -113,6 +117,14 @@ impl Hazard {
             (Self::Milliseconds, Iceberg) => {
                 "is a timestamp in milliseconds, which Spark misreads through Iceberg; through \
                  Delta it does not"
+            }
+            (Self::NamedZone, Iceberg) => {
+                "is a timestamp in a zone other than UTC, which pyiceberg cannot read; Delta's \
+                 readers can"
+            }
+            (Self::ArrowOnlyType, _) => {
+                "is a Polars enum, a list of a fixed length or a date64, which Polars cannot read \
+                 through either format"
             }
             (Self::IrregularNesting, _) => {
                 "is a list or a map in a legacy layout, whose elements some readers give as NULL"
@@ -235,7 +247,12 @@ fn require_like_folders(stored: &Column, partition: &Column, file: Option<&str>)
 fn require_known_types(column: &Column, file: Option<&str>) -> Result<()> {
     for (path, part) in column.walk() {
         if let Type::Other(name) = &part.kind {
-            let cause = format!("has the type {name}, which not all readers of the formats have");
+            let mut cause =
+                format!("has the type {name}, which not all readers of the formats have");
+            if name == "void" {
+                cause +=
+                    "; if other files give it a type, `keepone compact --align` gives it to all";
+            }
             return Err(unfit(&path, file, &cause));
         }
         let parts = Vec::from_iter(part.kind.parts());
@@ -286,7 +303,22 @@ pub fn data_columns<'a>(
             stored.kind = wider;
         }
     }
+    if definition.has(SnapshotFormat::Iceberg) {
+        require_distinct_paths(&united)?;
+    }
     Ok(united)
+}
+
+/// Iceberg names a field by its path, so a column `a.b` cannot stand beside the field `b` of `a`.
+fn require_distinct_paths(columns: &[Column]) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for (path, _) in columns.iter().flat_map(Column::walk) {
+        if !seen.insert(path.clone()) {
+            let cause = "has the same path as a field of another, which Iceberg does not allow";
+            return Err(unfit(&path, None, cause));
+        }
+    }
+    Ok(())
 }
 
 /// The refusal of a column. `cause` follows its name in a sentence.

@@ -75,35 +75,38 @@ impl Table {
     /// It also drops the remembered deletes that have expired.
     pub fn vacuum(&self) -> Result<VacuumReport> {
         // First what takes no room, since the disk may be full.
-        let (report, has_expired) = self.delete_retired()?;
-        if has_expired && !self.dry_run && remembering::drop_expired(self)? {
+        let (report, chores) = self.delete_retired()?;
+        if self.dry_run {
+            return Ok(report);
+        }
+        let mut has_changed = chores.has_expired_deletes && remembering::drop_expired(self)?;
+        // They may be damaged, or still show rows that another program has removed.
+        if chores.has_snapshots {
+            let recovered = retry::on_existing(self, Access::Write, recover_snapshots);
+            has_changed |= recovered.map_err(unvacuumed)?;
+        }
+        if has_changed {
             self.delete_retired()?;
         }
         Ok(report)
     }
 
-    /// Also says whether any remembered delete has expired.
-    fn delete_retired(&self) -> Result<(VacuumReport, bool)> {
-        let (report, has_expired, is_behind) =
-            retry::on_existing(self, Access::Write, |_, _, (_, session)| {
-                let vacuumed = session.vacuum(self.dry_run)?;
-                let report = VacuumReport {
-                    files_deleted: vacuumed.files,
-                    bytes_freed: vacuumed.bytes,
-                    dry_run: self.dry_run,
-                };
-                let remembered = Manifest::of(&session)?;
-                Ok((
-                    report,
-                    remembered.is_some_and(|manifest| manifest.has_expired(SystemTime::now())),
-                    !snapshots::are_current(&session).unwrap_or(false),
-                ))
-            })?;
-        // Damaged snapshots could not be vacuumed. Rebuilding them leaves only the newest.
-        if is_behind && !self.dry_run {
-            self.publish_snapshots_if_behind().map_err(unvacuumed)?;
-        }
-        Ok((report, has_expired))
+    fn delete_retired(&self) -> Result<(VacuumReport, Chores)> {
+        retry::on_existing(self, Access::Write, |_, _, (_, session)| {
+            let vacuumed = session.vacuum(self.dry_run)?;
+            let report = VacuumReport {
+                files_deleted: vacuumed.files,
+                bytes_freed: vacuumed.bytes,
+                dry_run: self.dry_run,
+            };
+            let remembered = Manifest::of(&session)?;
+            let chores = Chores {
+                has_expired_deletes: remembered
+                    .is_some_and(|manifest| manifest.has_expired(SystemTime::now())),
+                has_snapshots: snapshots::remembered(&session)?.is_some(),
+            };
+            Ok((report, chores))
+        })
     }
 
     /// Finishes a commit that was interrupted. Every writing command starts with this.
@@ -151,6 +154,12 @@ impl Table {
             snapshots::places(&table.session)
         })
     }
+}
+
+/// What a vacuum must look after besides the retired files.
+struct Chores {
+    has_expired_deletes: bool,
+    has_snapshots: bool,
 }
 
 /// Says whether they needed it.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, TimeUnit};
 use arrow::ipc::root_as_message;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use keepone_format::contain_panic;
+use keepone_format::{Quirk, contain_panic};
 use keepone_values::{Meaning, WIDE_TIMESTAMP};
 use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, encode_arrow_schema};
 
@@ -72,6 +72,26 @@ impl Declared {
         self.keys == other.keys
             && self.fields == other.fields
             && claims(&self.fields) == claims(&other.fields)
+    }
+}
+
+/// Adds what this field, or one in it, tells Arrow's readers that a table format's schema does not.
+pub fn add_quirks(field: &FieldRef, quirks: &mut Vec<Quirk>) {
+    const UTC: [&str; 4] = ["UTC", "Etc/UTC", "+00:00", "Z"];
+    let is_enum = field
+        .metadata()
+        .keys()
+        .any(|key| key.starts_with(POLARS_ENUM));
+    match field.data_type() {
+        DataType::FixedSizeList(..) | DataType::Date64 => quirks.push(Quirk::ArrowOnlyType),
+        DataType::Timestamp(_, Some(zone)) if !UTC.contains(&&**zone) => {
+            quirks.push(Quirk::NamedZone)
+        }
+        _ if is_enum => quirks.push(Quirk::ArrowOnlyType),
+        _ => {}
+    }
+    for child in children_of(field.data_type()) {
+        add_quirks(child, quirks);
     }
 }
 

@@ -12,6 +12,7 @@ mod spark;
 use std::collections::BTreeSet;
 
 use arrow::datatypes::{FieldRef, Fields};
+use keepone_format::Quirk;
 use parquet::arrow::ARROW_SCHEMA_META_KEY;
 
 pub use self::geo::can_describe as geo_key_can_describe;
@@ -214,6 +215,19 @@ impl Declarations {
     pub fn padded_length(&self, column: &str) -> Option<usize> {
         let (_, length) = self.char_lengths.iter().find(|(name, _)| name == column)?;
         Some(*length)
+    }
+
+    /// Those that the Arrow schema gives a column.
+    pub fn quirks(&self, column: &str) -> Vec<Quirk> {
+        let mut quirks = Vec::new();
+        for field in self
+            .arrow_fields()
+            .iter()
+            .filter(|field| field.name() == column)
+        {
+            arrow_schema::add_quirks(field, &mut quirks);
+        }
+        quirks
     }
 
     pub fn limits(&self) -> Limits {

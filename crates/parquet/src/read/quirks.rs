@@ -21,6 +21,7 @@ pub fn of(footer: &Footer) -> Vec<Vec<Quirk>> {
             quirks.push(Quirk::FieldId);
         }
         add_nesting(node, &elements, &mut quirks);
+        quirks.extend(description.declarations.quirks(node.field.name()));
         for leaf in &description.schema.leaves[node.leaves.clone()] {
             if leaf.calendar.is_some() {
                 quirks.push(Quirk::HybridCalendar);
