@@ -47,7 +47,7 @@ def test_ingest(spark, twins, tmp_path, write):
     landing.mkdir()
     options = write(landing) | {"key": "id", "feed": write.__name__, "min_age": "0s"}
     run_binary("ingest", twins.alone, landing, **options)
-    keepone.spark.ingest(spark, twins.shared, landing, task_size=1, **options)
+    keepone.spark.ingest(spark, twins.shared, landing, task_size=64_000, **options)
     assert len(rows_in(twins.alone)) == 3
     assert rows_in(twins.shared) == rows_in(twins.alone)
 

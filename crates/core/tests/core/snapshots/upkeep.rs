@@ -263,7 +263,8 @@ fn shards_split_and_join_as_files_come_and_go() {
 
 #[test]
 fn what_the_tasks_of_a_cluster_write_is_published() {
-    for store in STORES {
+    // Tasks find a table by its URL, which the disk in memory does not have.
+    for store in STORES.into_iter().filter(Option::is_some) {
         let lake = published(store);
         let engine = Engine {
             table: table_on(&lake, store),
@@ -275,6 +276,6 @@ fn what_the_tasks_of_a_cluster_write_is_published() {
         engine.merge(&lake, &merge, &rows).unwrap();
         assert_current(&lake);
         assert_eq!(Published::of(&lake).delta_versions().len(), 2);
-        assert_eq!(paths_with(&lake, "/old-").is_empty(), store.is_some());
+        assert!(paths_with(&lake, "/old-").is_empty());
     }
 }
