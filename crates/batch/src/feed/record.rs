@@ -144,7 +144,9 @@ impl SourceColumns {
     pub fn find(&self, likely: usize, written_name: &str, variant: &str) -> Option<usize> {
         let is_it = |index: &usize| {
             let column = self.list.get(*index);
-            column.is_some_and(|it| it.written_name == written_name && it.variant == variant)
+            // Most variants are empty, and `memcmp` is slow on the dangling pointer of an empty string.
+            let is_variant = |it: &SourceColumn| it.variant.bytes().eq(variant.bytes());
+            column.is_some_and(|it| it.written_name == written_name && is_variant(it))
         };
         Some(likely).filter(is_it).or_else(|| {
             let namesakes = self.by_written_name.get(written_name)?;
