@@ -101,7 +101,7 @@ def test_the_functions_and_their_typed_options_are_the_commands_and_their_flags(
         flags = set(re.findall(r"^ {6}--([a-z0-9-]+)", help_of(command), re.MULTILINE)) - {"json"}
         annotations = dict(getattr(keepone, command).__annotations__)
         options = getattr(_keywords, annotations.pop("options").removeprefix("Unpack[").removesuffix("]"))
-        typed = {*typing.get_type_hints(options), *annotations} - {"table", "data", "staging", "return"}
+        typed = {*typing.get_type_hints(options), *annotations} - {"table", "data", "folder", "staging", "return"}
         assert {name.replace("_", "-").replace("options", "option") for name in typed} == flags, command
 
 
