@@ -1,28 +1,44 @@
-"""Time keepone and its peers on one workload, and check what each leaves behind."""
+"""Time keepone and its peers on one job, and check what each leaves behind."""
 
 import json
-import os
 import shutil
 import statistics
-import sys
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from answers import Answer, is_right
 from generate import linked_copy
-from results import GENERAL_PATH, KEEPONE, Timing
-from timing import BenchError, Run, call, timed, warm
-from workloads import TEXT_COLUMNS, Workload, batch_path, data_files, total_size
+from results import DUCKLAKE, GENERAL_PATH, KEEPONE, Timing
+from timing import BenchError, Run, timed, warm
+from workloads import data_files, total_size
 
 
 @dataclass(frozen=True)
-class Contest:
-    workload: Workload
-    source: Path  # holds the table and the batch
-    answer: Answer
+class Setup:
+    """What all contests of one run of the benchmark share."""
+
     binary: str
     memory_limit: str | None
+    ducklake_python: str
     started: str
+
+
+@dataclass(frozen=True)
+class Contest(ABC):
+    setup: Setup
+    source: Path  # holds the table and the batch
+
+    @abstractmethod
+    def keepone_arguments(self) -> list[object]:
+        """Also does whatever comes before the timed run."""
+
+    @abstractmethod
+    def peer_command(self, name: str) -> list[object]:
+        """A program that prints its own seconds, or null if the peer cannot do the job."""
+
+    @abstractmethod
+    def is_right(self, files: list[Path]) -> bool:
+        """Whether these files hold the rows that the job must leave."""
 
     @property
     def table(self) -> Path:
@@ -34,6 +50,7 @@ class Contest:
         sizes: dict[str, int] = {}
         for turn in range(max(runs.values(), default=0)):
             for name in (name for name, count in runs.items() if turn < count):
+                self.reset(name)
                 if run := self.run_once(name):
                     done.setdefault(name, []).append(run)
                     if turn == 0:
@@ -45,35 +62,26 @@ class Contest:
         return Timing(
             seconds=round(statistics.median(run.seconds for run in runs), 4),
             runs=len(runs),
-            # GNU time does not see the JVM, which Spark's Python process never waits for.
-            peak_mib=None if name == "spark" else round(max(run.peak_mib for run in runs)),
+            # GNU time does not see Spark's JVM, and would count the export that follows DuckLake's merge.
+            peak_mib=None if name in ("spark", DUCKLAKE) else round(max(run.peak_mib for run in runs)),
             table_bytes=size,
-            started=self.started,
+            started=self.setup.started,
         )
 
-    def run_once(self, name: str) -> Run | None:
+    def reset(self, name: str) -> None:
+        """Gives a contender a fresh copy of the table."""
         shutil.rmtree(self.table.parent, ignore_errors=True)
         linked_copy(self.source / "table", self.table)
         warm(self.source)
+
+    def run_once(self, name: str) -> Run | None:
         if name in (KEEPONE, GENERAL_PATH):
-            return self.run_keepone(["env", "KEEPONE_PAGE_PATCHING=off"] if name == GENERAL_PATH else [])
-        program, batch = Path(__file__).with_name("peers.py"), batch_path(self.workload, self.source)
-        run = timed(sys.executable, program, name, self.workload.name, self.table, batch)
+            prefix = ["env", "KEEPONE_PAGE_PATCHING=off"] if name == GENERAL_PATH else []
+            limit = ["--memory-limit", self.setup.memory_limit] if self.setup.memory_limit else []
+            return timed(*prefix, self.setup.binary, *self.keepone_arguments(), *limit)
+        run = timed(*self.peer_command(name))
         seconds = json.loads(run.output.splitlines()[-1])
         return replace(run, seconds=seconds) if seconds else None
-
-    def run_keepone(self, prefix: list[str]) -> Run:
-        w = self.workload
-        options = ["--key", ",".join(w.key), *(["--memory-limit", self.memory_limit] if self.memory_limit else [])]
-        if w.indexed:
-            call(self.binary, "index", self.table, *options)
-            os.sync()
-        options += ["--latest-by", "updated_at"] if w.rule == "latest" else ["--keep", w.rule]
-        if w.table.format == "text":
-            schema = ", ".join(f"{name} string" for name in TEXT_COLUMNS)
-            options += ["--format", "text", "--delimiter", ",", "--schema", schema]
-        job = ["dedupe", self.table] if w.cleanup else ["merge", self.table, batch_path(w, self.source)]
-        return timed(*prefix, self.binary, *job, *options)
 
     def checked_size(self, name: str) -> int:
         """The table's bytes after a run whose rows are right."""
@@ -83,6 +91,6 @@ class Contest:
             files = [Path(uri) for uri in DeltaTable(self.table).file_uris()]
         else:
             files = data_files(self.table)
-        if not is_right(self.workload.table, files, self.answer):
+        if not self.is_right(files):
             raise BenchError(f"{name} left the wrong rows in {self.table}")
         return total_size(files)

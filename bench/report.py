@@ -5,9 +5,10 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
+import tpch
 from chart import draw
-from results import GENERAL_PATH, KEEPONE, Case, Results, find, lead, load, peers_of
-from workloads import WORKLOADS
+from results import DUCKLAKE, GENERAL_PATH, KEEPONE, Case, Results, find, lead, load, peers_of
+from workloads import MAIN, VARIANTS, WORKLOADS
 
 Row = dict[str, str]
 HEADINGS = {
@@ -22,6 +23,7 @@ HEADINGS = {
     "remembered-deletes": "Remembered deletes",
 }
 APART = "†"
+CHARTED = [*(w.name for w in MAIN), *tpch.TPCH]
 
 
 def section(heading: str, rows: list[Row]) -> str:
@@ -37,8 +39,9 @@ def seconds(case: Case, name: str) -> str:
 
 
 def labels(case: Case) -> Row:
-    rows = WORKLOADS[case["workload"]].table.rows * case["scale"]
-    return {"Workload": f"`{case['workload']}`", "Million rows": f"{rows / 1e6:g}"}
+    name = case["workload"]
+    rows = tpch.ROWS if name in tpch.TPCH else WORKLOADS[name].table.rows
+    return {"Workload": f"`{name}`", "Million rows": f"{rows * case['scale'] / 1e6:g}"}
 
 
 def lead_cell(case: Case) -> str:
@@ -61,6 +64,11 @@ def peak_rows(cases: list[Case]) -> Iterator[Row]:
     for case in cases:
         peaks = {name: str(timing["peak_mib"]) for name, timing in case["timings"].items()}
         yield labels(case) | {name: peaks.get(name, "") for name in (KEEPONE, *peers)}
+
+
+def ducklake_rows(cases: list[Case]) -> Iterator[Row]:
+    for case in (case for case in cases if DUCKLAKE in case["timings"]):
+        yield labels(case) | {name: seconds(case, name) for name in (KEEPONE, DUCKLAKE)}
 
 
 def size_rows(cases: list[Case]) -> Iterator[Row]:
@@ -95,6 +103,7 @@ def markdown(results: Results, cases: list[Case], scale: float) -> str:
     if APART in text:
         text += f"{APART} The peer was timed in another run of the benchmark.\n\n"
     text += section("Peak memory, MiB", list(peak_rows(cases)))
+    text += section("Beside merge-on-read, seconds", list(ducklake_rows(cases)))
     text += section("Page patching beside a plain re-encode", list(size_rows(cases)))
     text += section("Larger tables, limited memory", list(scale_rows(results, scale)))
     for name, figures in results["experiments"].items():
@@ -109,12 +118,13 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="the scale of the main tables and the chart")
     options = parser.parse_args()
     results = load(options.results)
-    cases = [case for name in WORKLOADS if (case := find(results, name, options.scale, None))]
+    names = [*CHARTED, *(w.name for w in VARIANTS)]
+    cases = [case for name in names if (case := find(results, name, options.scale, None))]
     if not cases:
         parser.error(f"{options.results} has no results at scale {options.scale:g}")
     print(markdown(results, cases, options.scale))
     if options.chart:
-        options.chart.write_text(draw(cases))
+        options.chart.write_text(draw([case for case in cases if case["workload"] in CHARTED]))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import TypedDict
 
 KEEPONE = "keepone"
 GENERAL_PATH = "keepone-general"  # keepone with page patching off
+DUCKLAKE = "ducklake"  # no peer, since it leaves no table that plain readers can use
 PEER_PACKAGES = {"duckdb", "polars", "deltalake", "deltalite", "fsspeckit", "pyspark", "pyarrow"}
 
 
@@ -71,7 +72,8 @@ def record_experiment(path: Path, name: str, figures: dict[str, float]) -> None:
 
 
 def peers_of(case: Case) -> dict[str, Timing]:
-    return {name: timing for name, timing in case["timings"].items() if name not in (KEEPONE, GENERAL_PATH)}
+    others = (KEEPONE, GENERAL_PATH, DUCKLAKE)
+    return {name: timing for name, timing in case["timings"].items() if name not in others}
 
 
 def lead(case: Case) -> tuple[str, float] | None:

@@ -12,46 +12,63 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
+import tpch
 from changes import CHANGES, Bench
-from contest import Contest
+from contest import Contest, Setup
 from feeds import FEEDS
 from floors import floors
 from generate import prepare
+from invented import WorkloadContest
 from landing import nothing_new
-from results import GENERAL_PATH, KEEPONE, Case, lead, record_case, record_experiment
+from results import DUCKLAKE, GENERAL_PATH, KEEPONE, Case, lead, record_case, record_experiment
 from timing import BenchError
+from tpch import TPCH, FeedContest
 from upkeep import long_history, small_merges
-from workloads import MAIN, VARIANTS, WORKLOADS, Workload
+from workloads import MAIN, VARIANTS, WORKLOADS
 
 EXPERIMENTS = ["floors", "small-merges", "history", "landing", *CHANGES, *FEEDS]
-GROUPS = {"main": [w.name for w in MAIN], "variants": [w.name for w in VARIANTS], "experiments": EXPERIMENTS}
+GROUPS = {
+    "main": [w.name for w in MAIN],
+    "tpch": list(TPCH),
+    "variants": [w.name for w in VARIANTS],
+    "experiments": EXPERIMENTS,
+}
 STARTED = datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def contenders(w: Workload, options: argparse.Namespace) -> dict[str, int]:
+def contenders(table_format: str, options: argparse.Namespace) -> dict[str, int]:
     """How often each one runs."""
-    usual = "spark" if w.table.format == "orc" else "duckdb,polars,delta-rs"
+    usual = "spark" if table_format == "orc" else "duckdb,polars,delta-rs"
     peers = (usual if options.peers is None else options.peers).replace(",", " ").split()
-    runs = dict.fromkeys(peers, options.peer_runs or options.runs)
+    runs = dict.fromkeys([*peers, DUCKLAKE] if options.ducklake else peers, options.peer_runs or options.runs)
     if options.keepone:
         runs[KEEPONE] = options.runs
-        if options.general_path and w.table.format == "parquet":
+        if options.general_path and table_format == "parquet":
             runs[GENERAL_PATH] = 1
     return runs
 
 
-def run_workload(w: Workload, options: argparse.Namespace) -> None:
-    source, answer = prepare(w, options.data, options.scale, options.seed)
+def prepare_contest(name: str, options: argparse.Namespace) -> Contest:
+    setup = Setup(options.keepone, options.memory_limit, options.ducklake, STARTED)
+    if feed := TPCH.get(name):
+        source, digest = tpch.prepare(feed, options.data, options.scale, options.seed)
+        return FeedContest(setup, source, feed, digest, feed.batches - 1)
+    source, answer = prepare(WORKLOADS[name], options.data, options.scale, options.seed)
+    return WorkloadContest(setup, source, WORKLOADS[name], answer)
+
+
+def run_workload(workload: str, options: argparse.Namespace) -> None:
+    contest = prepare_contest(workload, options)
     if options.prepare:
-        return print(f"{w.name:14} is ready in {source}", flush=True)
-    contest = Contest(w, source, answer, options.keepone, options.memory_limit, STARTED)
-    timings = contest.measure(contenders(w, options))
+        return print(f"{workload:14} is ready in {contest.source}", flush=True)
+    table_format = WORKLOADS[workload].table.format if workload in WORKLOADS else "parquet"
+    timings = contest.measure(contenders(table_format, options))
     for name, timing in timings.items():
         size, peak = timing["table_bytes"] / 2**20, f"{timing['peak_mib']:6} MiB peak" if timing["peak_mib"] else ""
-        print(f"{w.name:14} {name:15} {timing['seconds']:8.3f} s {size:6.0f} MiB table {peak}", flush=True)
-    case = Case(workload=w.name, scale=options.scale, memory_limit=options.memory_limit, timings=timings)
+        print(f"{workload:14} {name:15} {timing['seconds']:8.3f} s {size:6.0f} MiB table {peak}", flush=True)
+    case = Case(workload=workload, scale=options.scale, memory_limit=options.memory_limit, timings=timings)
     if ahead := lead(record_case(options.results, case)):
-        print(f"{w.name:14} {ahead[0]} / keepone = {ahead[1]:.2f}", flush=True)
+        print(f"{workload:14} {ahead[0]} / keepone = {ahead[1]:.2f}", flush=True)
 
 
 def run_experiment(name: str, options: argparse.Namespace) -> None:
@@ -88,6 +105,7 @@ def parse_options() -> argparse.Namespace:
         help="any of duckdb, polars, delta-rs, spark, deltalite and fsspeckit, or '' for none "
         "(default: spark for ORC, else the first three)",
     )
+    parser.add_argument("--ducklake", metavar="PYTHON", help="also run DuckLake, with a Python whose DuckDB has it")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--peer-runs", type=int, help="default: --runs")
     parser.add_argument("--scale", type=float, default=1.0)
@@ -96,7 +114,7 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     options.names = [name for word in options.names for name in GROUPS.get(word, [word])]
     options.results = options.results or options.data / "results.json"
-    if unknown := set(options.names) - {*WORKLOADS, *EXPERIMENTS}:
+    if unknown := set(options.names) - {*WORKLOADS, *TPCH, *EXPERIMENTS}:
         parser.error(f"unknown: {', '.join(sorted(unknown))}; choose from {known}")
     if not options.keepone and (set(EXPERIMENTS) - {"floors"}) & set(options.names):
         parser.error("every experiment but floors needs --keepone")
@@ -109,8 +127,8 @@ def main() -> None:
     failed = []
     for name in options.names:
         try:
-            if name in WORKLOADS:
-                run_workload(WORKLOADS[name], options)
+            if name not in EXPERIMENTS:
+                run_workload(name, options)
             elif not options.prepare:
                 run_experiment(name, options)
         except BenchError as error:
