@@ -19,6 +19,11 @@ pub trait Source: Send + Sync {
         false
     }
 
+    /// Where an object store keeps it, so that the server can copy from it.
+    fn object(&self) -> Option<ObjectVersion<'_>> {
+        None
+    }
+
     /// Exactly these bytes. A range outside the file is refused as damage, before any allocation.
     fn read(&self, range: Range<u64>) -> Result<Bytes>;
 
@@ -43,18 +48,55 @@ pub trait Source: Send + Sync {
     }
 }
 
+/// One version of an object in a bucket.
+pub struct ObjectVersion<'a> {
+    /// Such as `s3://bucket`.
+    pub origin: &'a str,
+    pub path: &'a str,
+    pub version: &'a str,
+}
+
 /// A file being written from start to end. It buffers small writes itself.
 pub trait Sink: Send {
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
 
+    /// Has the server append the start of a range of another file, if it can. `range` is not empty.
+    fn copy_on_server(&mut self, _source: &dyn Source, range: Range<u64>) -> Result<CopyStep> {
+        Ok(CopyStep::WriteFirst(range.end - range.start))
+    }
+
     /// Appends a range of another file.
-    fn copy(&mut self, source: &dyn Source, range: Range<u64>) -> Result<()> {
+    fn copy(&mut self, source: &dyn Source, mut range: Range<u64>) -> Result<()> {
         source.check_range(&range)?;
-        let step = largest_step(source);
-        for start in range.clone().step_by(step as usize) {
-            self.write(&source.read(start..range.end.min(start + step))?)?;
+        while !range.is_empty() {
+            range.start += match self.copy_on_server(source, range.clone())? {
+                CopyStep::Copied(size) => size,
+                CopyStep::WriteFirst(size) => {
+                    let size = size.min(largest_step(source));
+                    self.write(&source.read(range.start..range.start + size)?)?;
+                    size
+                }
+            };
         }
         Ok(())
+    }
+}
+
+/// What became of the start of a range. The number of bytes is at least one, and within the range.
+#[derive(Clone, Copy)]
+pub enum CopyStep {
+    Copied(u64),
+    /// The server cannot copy so many bytes, which must be read and written.
+    WriteFirst(u64),
+}
+
+impl CopyStep {
+    /// The bytes by which the sink's file has grown.
+    pub fn copied(self) -> u64 {
+        match self {
+            Self::Copied(size) => size,
+            Self::WriteFirst(_) => 0,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ pub mod parallel;
 mod quoting;
 mod read_ahead;
 
-pub use bytes_io::{MemorySink, MemorySource, Sink, Source, SourceReader};
+pub use bytes_io::{CopyStep, MemorySink, MemorySource, ObjectVersion, Sink, Source, SourceReader};
 pub use error::{BadValue, Error, ErrorKind, Place, Result};
 pub use parallel::lock;
 pub use quoting::{printable, shell_word};

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
-use crate::{Result, Source, lock};
+use crate::{ObjectVersion, Result, Source, lock};
 
 /// What one announcement fetches at once. Larger ranges share it, and are fetched a window at a time.
 const BUDGET: u64 = 64 << 20;
@@ -94,6 +94,10 @@ impl Source for ReadAhead {
 
     fn is_remote(&self) -> bool {
         self.is_remote
+    }
+
+    fn object(&self) -> Option<ObjectVersion<'_>> {
+        self.source.object()
     }
 
     fn read(&self, range: Range<u64>) -> Result<Bytes> {

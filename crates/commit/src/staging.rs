@@ -3,10 +3,11 @@
 //! On a disk and on HDFS, a staged file is a file in the workspace. In an object store, it is an
 //! upload to its final key that has not been completed.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use keepone_base::{Error, Result, Sink};
-use keepone_store::{Attributes, Kind, Location, NewFile, Objects, Stat, Upload, changed};
+use keepone_base::{CopyStep, Error, Result, Sink, Source};
+use keepone_store::{Attributes, Kind, Location, NewFile, Objects, Stat, Upload, UploadOptions, changed};
 use serde::{Deserialize, Serialize};
 
 use crate::file_steps::{FileRecord, TableFile, UploadParts};
@@ -31,6 +32,15 @@ impl Stager {
     /// Starts the file that is to be `path` in the table, with the permissions and other
     /// attributes of `like`.
     pub fn stage(&self, path: &str, like: Option<&TableFile>) -> Result<Staging> {
+        self.start(path, like, 0)
+    }
+
+    /// As [`Self::stage`], for a file that takes the place of `old`, and so may copy much of it.
+    pub fn stage_successor(&self, path: &str, old: &TableFile) -> Result<Staging> {
+        self.start(path, Some(old), old.stat.size)
+    }
+
+    fn start(&self, path: &str, like: Option<&TableFile>, may_copy: u64) -> Result<Staging> {
         let table = &self.workspace.table;
         let staging = match table.store.kind() {
             Kind::Objects(objects) => {
@@ -38,7 +48,13 @@ impl Stager {
                     Some(file) => table.join(&file.path).attributes(&file.stat),
                     None => Ok(Attributes::new()),
                 };
-                attributes.and_then(|attributes| self.start_upload(objects, path, &attributes))
+                attributes.and_then(|attributes| {
+                    let options = UploadOptions {
+                        attributes,
+                        may_copy,
+                    };
+                    self.start_upload(objects, path, &options)
+                })
             }
             Kind::Disk | Kind::Hdfs => self.start_file(path, like),
         };
@@ -49,11 +65,11 @@ impl Stager {
         &self,
         objects: &dyn Objects,
         path: &str,
-        attributes: &Attributes,
+        options: &UploadOptions,
     ) -> Result<Staging> {
         let slot = self.slot(UPLOAD);
         let workspace = &self.workspace;
-        let upload = workspace.start_upload(objects, path, attributes, &slot.name)?;
+        let upload = workspace.start_upload(objects, path, options, &slot.name)?;
         Ok(Staging::new(slot, Target::Upload(upload, path.to_owned())))
     }
 
@@ -89,7 +105,11 @@ impl Stager {
         let table = &self.workspace.table;
         if let Kind::Objects(objects) = table.store.kind() {
             let stat = stat_of(retired)?;
-            let mut staging = self.start_upload(objects, path, &retired.attributes(&stat)?)?;
+            let options = UploadOptions {
+                attributes: retired.attributes(&stat)?,
+                may_copy: stat.size,
+            };
+            let mut staging = self.start_upload(objects, path, &options)?;
             staging.copy(&*retired.store.open(&retired.path, &stat), 0..stat.size)?;
             return staging.finish();
         }
@@ -231,6 +251,16 @@ impl Sink for Staging {
             syncer.start_early(&self.slot.file().path);
         }
         Ok(())
+    }
+
+    fn copy_on_server(&mut self, source: &dyn Source, range: Range<u64>) -> Result<CopyStep> {
+        let step = match &mut self.target {
+            Target::File(file) => file.copy_on_server(source, range),
+            Target::Upload(upload, _) => upload.copy_on_server(source, range),
+        };
+        let step = step.map_err(uncommitted)?;
+        self.size += step.copied();
+        Ok(step)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use keepone_base::{Error, ErrorKind, Result};
-use keepone_store::{Attributes, Kind, Location, Objects, Upload, path};
+use keepone_store::{Kind, Location, Objects, Upload, UploadOptions, path};
 use serde::{Deserialize, Serialize};
 
 use crate::folders::Tree;
@@ -72,11 +72,11 @@ impl Workspace {
         &self,
         objects: &dyn Objects,
         path: &str,
-        attributes: &Attributes,
+        options: &UploadOptions,
         record_name: &str,
     ) -> Result<Box<dyn Upload>> {
         let path = self.table.join(path).path;
-        let upload = objects.start_upload_with(&path, attributes)?;
+        let upload = objects.start_upload_with(&path, options)?;
         let record = UploadRecord {
             path,
             id: upload.id().to_owned(),

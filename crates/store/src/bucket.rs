@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use keepone_base::{Error, Result, Sink, Source};
 
-use crate::{Entry, Kind, NewFile, Objects, Stat, Store, Upload, changed, require_whole_copy};
+use crate::{Entry, Kind, NewFile, Objects, Stat, Store, Upload, UploadOptions, changed, require_whole_copy};
 
 /// The most that S3 copies in one request.
 const LARGEST_COPY: u64 = 5 << 30;
@@ -33,7 +33,7 @@ impl Bucket {
     }
 }
 
-/// Copies an object and its attributes through this process, where no server can do it.
+/// Copies an object and its attributes by an upload, where no single request can do it.
 pub fn copy_through(
     source: &dyn Objects,
     from: &str,
@@ -41,7 +41,11 @@ pub fn copy_through(
     target: &dyn Objects,
     to: &str,
 ) -> Result<()> {
-    let mut upload = target.start_upload_with(to, &source.attributes(from, stat)?)?;
+    let options = UploadOptions {
+        attributes: source.attributes(from, stat)?,
+        may_copy: stat.size,
+    };
+    let mut upload = target.start_upload_with(to, &options)?;
     if let Err(error) = upload.copy(&*source.open(from, stat), 0..stat.size) {
         abort(target, to, upload.id());
         return Err(error);

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use bucket::Bucket;
 pub use local::LocalStore;
 pub use location::Location;
-pub use objects::{Attributes, Objects, Upload};
+pub use objects::{Attributes, Objects, Upload, UploadOptions};
 
 const REQUESTS_AT_ONCE: usize = 32;
 

@@ -74,11 +74,11 @@ pub trait Objects: Send + Sync {
     }
 
     /// Starts a multipart upload. Nothing shows at `path` until it is completed.
-    fn start_upload_with(&self, path: &str, attributes: &Attributes) -> Result<Box<dyn Upload>>;
+    fn start_upload_with(&self, path: &str, options: &UploadOptions) -> Result<Box<dyn Upload>>;
 
     /// As [`Objects::start_upload_with`], for an object that takes its bucket's defaults.
     fn start_upload(&self, path: &str) -> Result<Box<dyn Upload>> {
-        self.start_upload_with(path, &Attributes::new())
+        self.start_upload_with(path, &UploadOptions::default())
     }
 
     /// Makes the object appear, whichever process uploaded it. An upload does so once at most: after
@@ -87,6 +87,13 @@ pub trait Objects: Send + Sync {
 
     /// Deletes the parts of an upload, if they are there. A completed object stays.
     fn abort_upload(&self, path: &str, id: &str) -> Result<()>;
+}
+
+#[derive(Default)]
+pub struct UploadOptions {
+    pub attributes: Attributes,
+    /// At most so many of its bytes will be copies of another object's, which the server might make.
+    pub may_copy: u64,
 }
 
 /// A multipart upload. It cuts what it is given into parts. Dropping it does not abort it.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use keepone_base::{Result, Source, lock};
+use keepone_base::{ObjectVersion, Result, Source, lock};
 use keepone_commit::TableFile;
 use keepone_format::{DataFile, Format};
 use keepone_runtime::{Budget, Reservation, Runtime};
@@ -91,6 +91,10 @@ impl Source for CountedSource {
 
     fn is_remote(&self) -> bool {
         self.inner.is_remote()
+    }
+
+    fn object(&self) -> Option<ObjectVersion<'_>> {
+        self.inner.object()
     }
 
     fn read(&self, range: Range<u64>) -> Result<Bytes> {

@@ -7,7 +7,7 @@ use keepone_base::ErrorKind::Storage;
 use keepone_base::{Error, Result, Source};
 use keepone_commit::Access;
 use keepone_store::testing::{MemoryStore, Server};
-use keepone_store::{Attributes, Bucket, Entry, Kind, Location, Objects, Stat, Upload};
+use keepone_store::{Bucket, Entry, Kind, Location, Objects, Stat, Upload, UploadOptions};
 
 use crate::support::Edit::{Add, Replace};
 use crate::support::*;
@@ -103,8 +103,8 @@ impl Objects for Flawed {
         self.objects().delete(path)
     }
 
-    fn start_upload_with(&self, path: &str, attributes: &Attributes) -> Result<Box<dyn Upload>> {
-        self.objects().start_upload_with(path, attributes)
+    fn start_upload_with(&self, path: &str, options: &UploadOptions) -> Result<Box<dyn Upload>> {
+        self.objects().start_upload_with(path, options)
     }
 
     fn complete_upload(&self, path: &str, id: &str, parts: &[String]) -> Result<()> {

@@ -196,13 +196,14 @@ impl<'a> OrcWriter<'a> {
         };
         let ours = self.columns();
         let own = &stripe.style().root.children;
-        stripe.expect([&stripe.style().root])?;
-        let changed: Vec<_> = (0..self.columns().len())
+        let keeps_type = |at: usize| own.get(at).is_some_and(|own| own.is_stored_like(&ours[at]));
+        // A server may copy an untouched stripe, so that is not fetched ahead.
+        if !edits.is_empty() || !(0..ours.len()).all(keeps_type) {
+            stripe.expect([&stripe.style().root])?;
+        }
+        let changed: Vec<_> = (0..ours.len())
             .into_par_iter()
-            .map(|at| {
-                let keeps_type = own.get(at).is_some_and(|own| own.is_stored_like(&ours[at]));
-                !keeps_type || changes(stripe, at, edits)
-            })
+            .map(|at| !keeps_type(at) || changes(stripe, at, edits))
             .collect();
         if !changed.contains(&true) {
             return self.file.copy_stripe(stripe, statistics).map(|()| true);

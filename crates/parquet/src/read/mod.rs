@@ -91,7 +91,7 @@ impl DataFile for ParquetFile {
     fn block(&self, index: usize) -> Result<Box<dyn Block>> {
         let block = ParquetBlock {
             file: self.footer.clone(),
-            source: ReadAhead::new(self.footer.source.clone()),
+            source: Arc::new(ReadAhead::new(self.footer.source.clone())),
             index,
         };
         // Some reads only count rows, so the count is checked against a column's.
@@ -110,7 +110,7 @@ impl DataFile for ParquetFile {
 
 pub struct ParquetBlock {
     pub file: Arc<Footer>,
-    pub source: ReadAhead,
+    pub source: Arc<ReadAhead>,
     index: usize,
 }
 
@@ -130,7 +130,7 @@ impl ParquetBlock {
     }
 
     pub fn chunk(&self, leaf: usize) -> Outcome<Chunk<'_>> {
-        Chunk::new(&self.file, self.index, leaf).map(|chunk| chunk.read_through(&self.source))
+        Ok(Chunk::new(&self.file, self.index, leaf)?.read_through(self.source.as_ref()))
     }
 }
 

@@ -1,6 +1,8 @@
 //! Lays chunks out in a file, and ends it with the page index and the footer.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
 
 use keepone_base::{Error, Sink, Source};
 
@@ -18,6 +20,8 @@ const CHUNK_OVERHEAD: u64 = 24;
 pub struct Output<'a> {
     sink: &'a mut dyn Sink,
     position: u64,
+    /// A copy that is put off while the next may continue it. A server copies only long ranges.
+    waiting: Option<(Arc<dyn Source>, Range<u64>)>,
     /// The leaves of which some chunk has other categories than the footer's keys were written for.
     with_other_categories: BTreeSet<usize>,
     groups: Vec<(Record, Vec<PlacedChunk>)>,
@@ -41,6 +45,7 @@ impl<'a> Output<'a> {
         let mut output = Self {
             sink,
             position: 0,
+            waiting: None,
             with_other_categories: BTreeSet::new(),
             groups: Vec::new(),
             current: Vec::new(),
@@ -67,7 +72,7 @@ impl<'a> Output<'a> {
     }
 
     /// `source` is the file that copied pieces come from.
-    pub fn add_chunk(&mut self, chunk: ReadyChunk, source: Option<&dyn Source>) -> Outcome<()> {
+    pub fn add_chunk(&mut self, chunk: ReadyChunk, source: Option<&Arc<dyn Source>>) -> Outcome<()> {
         if chunk.has_other_categories {
             self.with_other_categories.insert(self.current.len());
         }
@@ -121,7 +126,7 @@ impl<'a> Output<'a> {
         &mut self,
         rows: u64,
         sorting_columns: &[Record],
-        source: Option<&dyn Source>,
+        source: Option<&Arc<dyn Source>>,
     ) -> Outcome<()> {
         let mut chunks = std::mem::take(&mut self.current);
         let start = chunks.first().map_or(self.position, |chunk| chunk.start);
@@ -209,28 +214,40 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
-    fn put(&mut self, mut pieces: Vec<Piece>, source: Option<&dyn Source>) -> Outcome<()> {
-        pieces.dedup_by(|next, last| match (last, next) {
-            (Piece::Copied(last), Piece::Copied(next)) if last.end == next.start => {
-                last.end = next.end;
-                true
+    fn put(&mut self, pieces: Vec<Piece>, source: Option<&Arc<dyn Source>>) -> Outcome<()> {
+        pieces.into_iter().try_for_each(|piece| match piece {
+            Piece::Written(bytes) => self.write(&bytes),
+            Piece::Copied(range) => {
+                let source = source.ok_or_else(|| Error::storage("nothing to copy from"))?;
+                self.copy(source, range)
             }
-            _ => false,
-        });
-        for piece in pieces {
-            self.position += piece.size();
-            match piece {
-                Piece::Written(bytes) => self.sink.write(&bytes)?,
-                Piece::Copied(range) => self.sink.copy(
-                    source.ok_or_else(|| Error::storage("nothing to copy from"))?,
-                    range,
-                )?,
+        })
+    }
+
+    fn copy(&mut self, source: &Arc<dyn Source>, range: Range<u64>) -> Outcome<()> {
+        self.position += range.end - range.start;
+        match &mut self.waiting {
+            Some((earlier, waiting)) if Arc::ptr_eq(earlier, source) && waiting.end == range.start => {
+                waiting.end = range.end;
+            }
+            _ => {
+                self.finish_copy()?;
+                self.waiting = Some((source.clone(), range));
             }
         }
         Ok(())
     }
 
+    /// Makes the copy that was put off, if there is one.
+    pub fn finish_copy(&mut self) -> Outcome<()> {
+        if let Some((source, range)) = self.waiting.take() {
+            self.sink.copy(source.as_ref(), range)?;
+        }
+        Ok(())
+    }
+
     fn write(&mut self, bytes: &[u8]) -> Outcome<()> {
+        self.finish_copy()?;
         self.position += bytes.len() as u64;
         Ok(self.sink.write(bytes)?)
     }

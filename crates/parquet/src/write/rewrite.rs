@@ -36,37 +36,18 @@ pub struct Rewrite<'a> {
 
 impl Rewrite<'_> {
     pub fn write(&self, rows: u64, output: &mut Output) -> Outcome<()> {
-        let source = Some(&self.block.source as &dyn Source);
-        let (mut ready, mut ready_columns, mut changed) = (Vec::new(), 0..0, Vec::new());
+        let source: Arc<dyn Source> = self.block.source.clone();
         self.block.expect_indexes()?;
-        for round in self.rounds()?.into_iter().chain(std::iter::once(0..0)) {
-            self.block.expect_columns(round.clone())?;
-            let (written, made) = rayon::join(
-                || {
-                    ready
-                        .into_iter()
-                        .try_for_each(|chunk| output.add_chunk(chunk, source))
-                },
-                || {
-                    round
-                        .clone()
-                        .into_par_iter()
-                        .with_max_len(1)
-                        .map(|column| self.column(column))
-                        .collect::<Vec<_>>()
-                },
-            );
-            written?;
-            self.block
-                .forget_columns(std::mem::replace(&mut ready_columns, round))?;
-            ready = made
-                .into_iter()
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .collect();
-            changed.extend(ready.iter().map(|chunk| chunk.changed_values));
-        }
+        let changed = match self.untouched_chunks()? {
+            Some(chunks) => {
+                // Straight from the file, so that the copy goes on into the next untouched block.
+                for chunk in chunks {
+                    output.add_chunk(chunk, Some(&self.block.file.source))?;
+                }
+                vec![false; self.sources.len()]
+            }
+            None => self.write_in_rounds(&source, output)?,
+        };
         // Rows that are sorted by some columns are sorted by the first few of them.
         let sorting = &self.block.group().sorting_columns;
         let leaves = sorting
@@ -77,7 +58,53 @@ impl Rewrite<'_> {
         };
         let still_sorted =
             leaves.take_while(|leaf| leaf.is_some_and(|leaf| is_untouched(leaf as usize)));
-        output.end_row_group(rows, &sorting[..still_sorted.count()], source)
+        output.end_row_group(rows, &sorting[..still_sorted.count()], Some(&source))
+    }
+
+    /// The block's chunks, if all of them stay as they are. Their pages need not be fetched then.
+    fn untouched_chunks(&self) -> Outcome<Option<Vec<ReadyChunk>>> {
+        let schema = &self.layout.description.schema;
+        if (0..schema.columns.len()).any(|column| self.edits.touches(column)) {
+            return Ok(None);
+        }
+        let mut chunks = Vec::new();
+        for (index, leaf) in schema.leaves.iter().enumerate() {
+            let LeafSource::Same(stored) = self.sources[index] else {
+                return Ok(None);
+            };
+            let chunk = self.block.chunk(stored)?;
+            if !self.can_copy(&chunk, leaf)? || !has_dictionary(&chunk, self.layout.categories(index))? {
+                return Ok(None);
+            }
+            chunks.push(ReadyChunk::copied(&chunk, leaf)?);
+        }
+        Ok(Some(chunks))
+    }
+
+    /// Gives for each leaf whether any of its values changed.
+    fn write_in_rounds(&self, source: &Arc<dyn Source>, output: &mut Output) -> Outcome<Vec<bool>> {
+        let (mut ready, mut ready_columns, mut changed) = (Vec::new(), 0..0, Vec::new());
+        for round in self.rounds()?.into_iter().chain(std::iter::once(0..0)) {
+            self.block.expect_columns(round.clone())?;
+            let write_ready = || {
+                for chunk in ready {
+                    output.add_chunk(chunk, Some(source))?;
+                }
+                output.finish_copy()
+            };
+            let make_round = || {
+                let columns = round.clone().into_par_iter().with_max_len(1);
+                columns.map(|column| self.column(column)).collect::<Vec<_>>()
+            };
+            let (written, made) = rayon::join(write_ready, make_round);
+            written?;
+            self.block
+                .forget_columns(std::mem::replace(&mut ready_columns, round))?;
+            let made = made.into_iter().collect::<Result<Vec<_>>>()?;
+            ready = made.into_iter().flatten().collect();
+            changed.extend(ready.iter().map(|chunk| chunk.changed_values));
+        }
+        Ok(changed)
     }
 
     fn rounds(&self) -> Outcome<Vec<Range<usize>>> {

@@ -3,13 +3,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use keepone_base::{Error, Result, Source};
-use keepone_store::{Attributes, Entry, Objects, Stat, Upload};
+use keepone_store::{Attributes, Entry, Objects, Stat, Upload, UploadOptions};
 use object_store::list::PaginatedListOptions;
 use object_store::path::Path;
 use object_store::{Error as Failure, ObjectMeta, ObjectStoreExt, PutMode};
 
+use super::parts::Parts;
 use super::read::Object;
-use super::upload::{self, Parts};
+use super::upload;
 use super::{Connection, version};
 
 pub struct Requests(pub Arc<Connection>);
@@ -138,9 +139,8 @@ impl Objects for Requests {
         self.0.delete(path)
     }
 
-    fn start_upload_with(&self, path: &str, attributes: &Attributes) -> Result<Box<dyn Upload>> {
-        let id = upload::start(&self.0, path, attributes)?;
-        Ok(Box::new(Parts::new(self.0.clone(), path, id)))
+    fn start_upload_with(&self, path: &str, options: &UploadOptions) -> Result<Box<dyn Upload>> {
+        Ok(Box::new(Parts::start(self.0.clone(), path, options)?))
     }
 
     fn complete_upload(&self, path: &str, id: &str, parts: &[String]) -> Result<()> {

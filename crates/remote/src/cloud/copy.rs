@@ -31,7 +31,7 @@ impl Connection {
     /// As [`keepone_store::Objects::copy`].
     pub(super) fn copy(&self, from: &str, stat: &Stat, to: &str) -> Result<Option<Stat>> {
         let restated = attributes::for_copy(&self.attributes(from, stat)?);
-        let name = format!("{}{}", self.bucket, utf8_percent_encode(from, ESCAPED));
+        let name = self.copy_source(from);
         let (header, source) = match self.cloud {
             Cloud::S3 => ("x-amz-copy-source", name),
             Cloud::Google => ("x-goog-copy-source", name),
@@ -50,6 +50,11 @@ impl Connection {
         }
         let copy = self.await_copy(&action, to)?;
         Ok(copy.map(|copy| copy.stat.clone()))
+    }
+
+    /// How S3 and Google want the source of a copy named.
+    pub(super) fn copy_source(&self, path: &str) -> String {
+        format!("{}{}", self.bucket, utf8_percent_encode(path, ESCAPED))
     }
 
     /// Azure answers before it has copied, and shows the full size meanwhile.

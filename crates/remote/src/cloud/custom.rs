@@ -23,7 +23,7 @@ const CUSTOMER_KEY: &str = "x-amz-server-side-encryption-customer-";
 /// A request about one object.
 pub struct Call {
     method: Method,
-    query: &'static str,
+    query: String,
     headers: Vec<(String, String)>,
     body: Bytes,
 }
@@ -32,14 +32,14 @@ impl Call {
     pub fn new(method: Method) -> Self {
         Self {
             method,
-            query: "",
+            query: String::new(),
             headers: Vec::new(),
             body: Bytes::new(),
         }
     }
 
-    pub fn query(mut self, query: &'static str) -> Self {
-        self.query = query;
+    pub fn query(mut self, query: impl Into<String>) -> Self {
+        self.query = query.into();
         self
     }
 

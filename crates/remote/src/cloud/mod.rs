@@ -9,6 +9,8 @@ mod custom;
 mod describe;
 mod failure;
 pub mod glue;
+mod part_requests;
+mod parts;
 mod read;
 mod reply;
 mod rights;
@@ -52,7 +54,7 @@ struct Connection {
     signer: Signer,
     /// The headers of the encryption that the user's settings ask for, if they ask for any.
     encryption: Option<Attributes>,
-    /// Whether each part of an upload has a SHA-256 checksum, which its start must announce.
+    /// Whether each object, and each part of an upload, is sent with a checksum.
     sends_checksums: bool,
     explainer: Explainer,
     meter: Arc<Meter>,

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::StatusCode;
-use keepone_base::{Error, Result, Source};
+use keepone_base::{Error, ObjectVersion, Result, Source};
 use keepone_store::{Stat, changed};
 use object_store::GetOptions;
 
@@ -73,6 +73,14 @@ impl Source for Object {
 
     fn is_remote(&self) -> bool {
         true
+    }
+
+    fn object(&self) -> Option<ObjectVersion<'_>> {
+        Some(ObjectVersion {
+            origin: &self.connection.explainer.origin,
+            path: &self.path,
+            version: &self.stat.version,
+        })
     }
 
     fn read(&self, range: Range<u64>) -> Result<Bytes> {

@@ -1,14 +1,10 @@
 //! Multipart uploads, which one process may start and another complete.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
-use keepone_base::{Error, Result, Sink};
-use keepone_store::{Attributes, Upload};
+use keepone_base::{Error, Result};
+use keepone_store::Attributes;
 use object_store::multipart::PartId;
-use tokio::task::JoinHandle;
 
 use super::custom::Call;
 use super::failure::is_missing;
@@ -16,17 +12,16 @@ use super::reply::Reply;
 use super::{Connection, attributes};
 use crate::address::Cloud;
 
-const FIRST_PART_SIZE: usize = 8 << 20;
-/// Parts double in size after so many. The 10,000 that S3 allows then hold more than its largest object.
-const PARTS_OF_ONE_SIZE: usize = 1000;
-/// With the part that is being filled, this bounds an upload's memory.
-const PARTS_IN_FLIGHT: usize = 3;
-
 /// Starts the upload of an object with these attributes, and gives its id.
 ///
 /// Azure's uploads have no start and no id, and take their attributes at the end. So there the id
 /// is the attributes, and reaches whichever process completes the upload.
-pub fn start(connection: &Connection, path: &str, attributes: &Attributes) -> Result<String> {
+pub fn start(
+    connection: &Connection,
+    path: &str,
+    attributes: &Attributes,
+    parts_have_sha256: bool,
+) -> Result<String> {
     let headers = attributes::for_upload(connection.cloud, attributes);
     if connection.cloud == Cloud::Azure {
         return serde_json::to_string(&headers).map_err(Error::storage);
@@ -37,7 +32,7 @@ pub fn start(connection: &Connection, path: &str, attributes: &Attributes) -> Re
             headers,
             connection.encryption.as_ref(),
         ));
-    if connection.sends_checksums {
+    if parts_have_sha256 {
         call = call.header("x-amz-checksum-algorithm", "SHA256");
     }
     let answer = connection.wait(
@@ -117,101 +112,4 @@ fn block_list(id: &str, parts: &[String]) -> Result<Call> {
         .query("comp=blocklist")
         .headers(headers)
         .body(list))
-}
-
-/// A multipart upload, whose parts travel while the next are written.
-pub struct Parts {
-    connection: Arc<Connection>,
-    path: String,
-    id: String,
-    filling: Vec<u8>,
-    in_flight: VecDeque<JoinHandle<object_store::Result<PartId>>>,
-    stored: Vec<String>,
-    started: usize,
-}
-
-impl Parts {
-    pub fn new(connection: Arc<Connection>, path: &str, id: String) -> Self {
-        let path = path.to_owned();
-        Self {
-            connection,
-            path,
-            id,
-            filling: Vec::new(),
-            in_flight: VecDeque::new(),
-            stored: Vec::new(),
-            started: 0,
-        }
-    }
-
-    fn send(&mut self) -> Result<()> {
-        self.settle(PARTS_IN_FLIGHT - 1)?;
-        let client = self.connection.client.clone();
-        let key = self.connection.key(&self.path)?;
-        let id = self.id.clone();
-        let index = self.started;
-        let bytes = std::mem::take(&mut self.filling);
-        self.connection.meter.bytes_uploaded.add(bytes.len());
-        let request = async move { client.put_part(&key, &id, index, bytes.into()).await };
-        self.in_flight
-            .push_back(self.connection.network.handle.spawn(request));
-        self.started += 1;
-        Ok(())
-    }
-
-    /// Waits until at most so many parts are under way.
-    fn settle(&mut self, most: usize) -> Result<()> {
-        while self.in_flight.len() > most
-            && let Some(request) = self.in_flight.pop_front()
-        {
-            let part = self
-                .connection
-                .wait("write", &self.path, async { request.await? })?;
-            self.stored.push(part.content_id);
-        }
-        Ok(())
-    }
-}
-
-impl Sink for Parts {
-    fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
-        while !bytes.is_empty() {
-            let room = (FIRST_PART_SIZE << (self.started / PARTS_OF_ONE_SIZE)) - self.filling.len();
-            let (now, later) = bytes.split_at(room.min(bytes.len()));
-            self.filling.reserve_exact(room);
-            self.filling.extend_from_slice(now);
-            if now.len() == room {
-                self.send()?;
-            }
-            bytes = later;
-        }
-        Ok(())
-    }
-}
-
-impl Upload for Parts {
-    fn id(&self) -> &str {
-        &self.id
-    }
-
-    fn finish(mut self: Box<Self>) -> Result<Vec<String>> {
-        if !self.filling.is_empty() || self.started == 0 {
-            self.send()?;
-        }
-        self.settle(0)?;
-        // Completing the upload without a part that failed would leave a hole in the file.
-        if self.stored.len() != self.started {
-            let url = self.connection.explainer.url(&self.path);
-            return Err(Error::storage(format_args!("a part of {url} was lost")).in_file(url));
-        }
-        Ok(std::mem::take(&mut self.stored))
-    }
-}
-
-impl Drop for Parts {
-    fn drop(&mut self) {
-        for request in &self.in_flight {
-            request.abort();
-        }
-    }
 }

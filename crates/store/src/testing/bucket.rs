@@ -7,7 +7,7 @@ use keepone_base::{Error, Result, Sink, Source};
 
 use super::disk::Disk;
 use super::{Machine, MemoryStore};
-use crate::{Attributes, Entry, Objects, Stat, Store, Upload, changed, path};
+use crate::{UploadOptions, Entry, Objects, Stat, Store, Upload, changed, path};
 
 pub struct MemoryBucket {
     pub disk: MemoryStore,
@@ -105,7 +105,7 @@ impl Objects for MemoryBucket {
         })
     }
 
-    fn start_upload_with(&self, path: &str, _attributes: &Attributes) -> Result<Box<dyn Upload>> {
+    fn start_upload_with(&self, path: &str, _: &UploadOptions) -> Result<Box<dyn Upload>> {
         let id = self.request("start the upload of", path, |machine| {
             let id = machine.disk.tick().to_string();
             machine

@@ -1,6 +1,8 @@
 //! Staging a file: writing it where no reader looks, for the commit to move into the table.
 
-use keepone_base::{Result, Sink};
+use std::ops::Range;
+
+use keepone_base::{CopyStep, Result, Sink, Source};
 use keepone_commit::{Staged, Staging, TableFile, extension_of, successor_name};
 use keepone_format::{Layout, Writer};
 use keepone_runtime::Runtime;
@@ -84,7 +86,11 @@ pub fn stage(
         size: 0,
     };
     if !table.options.dry_run {
-        output.staging = Some(table.session.stager()?.stage(&path, destination.like)?);
+        let stager = table.session.stager()?;
+        output.staging = Some(match destination.like {
+            Some(old) if old.path == destination.path => stager.stage_successor(&path, old)?,
+            like => stager.stage(&path, like)?,
+        });
     }
 
     let mut writer = layout.writer(&mut output)?;
@@ -114,6 +120,16 @@ impl Sink for Output<'_> {
             Some(staging) => staging.write(bytes),
             None => Ok(()),
         }
+    }
+
+    fn copy_on_server(&mut self, source: &dyn Source, range: Range<u64>) -> Result<CopyStep> {
+        self.runtime.check_cancelled()?;
+        let step = match &mut self.staging {
+            Some(staging) => staging.copy_on_server(source, range)?,
+            None => CopyStep::WriteFirst(range.end - range.start),
+        };
+        self.size += step.copied();
+        Ok(step)
     }
 }
 
