@@ -7,7 +7,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use keepone_base::{CopyStep, Error, Result, Sink, Source};
-use keepone_store::{Attributes, Kind, Location, NewFile, Objects, Stat, Upload, UploadOptions, changed};
+use keepone_store::{
+    Attributes, Kind, Location, NewFile, Objects, Stat, Upload, UploadOptions, changed,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::file_steps::{FileRecord, TableFile, UploadParts};

@@ -75,6 +75,13 @@ impl Extent {
             (_, _, Some(indices)) if values.len() < indices.len() / 2 => {
                 return Self::among_distinct(order, values, indices);
             }
+            (Order::Decimal, Width::Fixed(width @ ..=16), Some(indices)) => of_decimals(
+                width,
+                indices.iter().map(|&index| values.get(index as usize)),
+            ),
+            (Order::Decimal, Width::Fixed(width @ ..=16), None) => {
+                of_decimals(width, values.iter())
+            }
             (Order::Bytes | Order::Decimal, _, Some(indices)) => {
                 of_bytes(order, values, indices.iter().map(|&index| index as usize))
             }
@@ -153,6 +160,19 @@ fn of_numbers<const N: usize>(
         None => numbers.iter().fold((i64::MAX, i64::MIN), include),
     };
     let bytes = |bound| Bytes::copy_from_slice(&key(bound).to_le_bytes()[..N]);
+    (bytes(min), bytes(max))
+}
+
+/// Of at least one decimal, each of `width` bytes.
+fn of_decimals<'a>(width: usize, decimals: impl Iterator<Item = &'a [u8]>) -> (Bytes, Bytes) {
+    let number = |decimal: &[u8]| {
+        let sign = i128::from(decimal[0] as i8);
+        let append = |number: i128, &byte| number << 8 | i128::from(byte);
+        decimal[1..].iter().fold(sign, append)
+    };
+    let include = |(min, max): (i128, i128), number: i128| (min.min(number), max.max(number));
+    let (min, max) = decimals.map(number).fold((i128::MAX, i128::MIN), include);
+    let bytes = |bound: i128| Bytes::copy_from_slice(&bound.to_be_bytes()[16 - width..]);
     (bytes(min), bytes(max))
 }
 

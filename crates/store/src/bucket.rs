@@ -5,7 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use keepone_base::{Error, Result, Sink, Source};
 
-use crate::{Entry, Kind, NewFile, Objects, Stat, Store, Upload, UploadOptions, changed, require_whole_copy};
+use crate::{
+    Entry, Kind, NewFile, Objects, Stat, Store, Upload, UploadOptions, changed, require_whole_copy,
+};
 
 /// The most that S3 copies in one request.
 const LARGEST_COPY: u64 = 5 << 30;

@@ -139,7 +139,7 @@ impl<'a> Cursor<'a> {
                     .partition_point(|&picked| (picked as usize) < end)];
                 let wanted = picked.last().map_or(end, |&last| last as usize + 1);
                 return Ok((
-                    self.chunk.open_first(&page, wanted - first_row)?,
+                    self.chunk.open_first(&page, wanted - first_row)?.0,
                     first_row..end,
                 ));
             }

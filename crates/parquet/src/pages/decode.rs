@@ -2,10 +2,10 @@
 
 use bytes::Bytes;
 
-use super::{Chunk, StoredPage, encodings, is_dictionary_encoding, rle};
+use super::{Chunk, Codec, StoredPage, encodings, is_dictionary_encoding, rle};
 use crate::cells::{Cells, Levels};
 use crate::fault::{Outcome, damaged, ensure, unsupported};
-use crate::metadata::ids::{encoding, page_type, page_v1, page_v2};
+use crate::metadata::ids::{encoding, page_type, page_v1, page_v2, physical};
 use crate::schema::Leaf;
 use crate::values::{Values, Width};
 
@@ -17,15 +17,27 @@ struct Sections {
     rep: Bytes,
     def: Bytes,
     values: Bytes,
+    stream: Option<Stream>,
+}
+
+/// The Snappy stream in which a page's values are plain, for their successors to reuse.
+pub struct Stream {
+    pub packed: Bytes,
+    /// Where the first value starts in all that it decompresses to.
+    pub start: usize,
 }
 
 impl Chunk<'_> {
     pub fn open(&self, page: &StoredPage) -> Outcome<Cells> {
+        Ok(self.open_with_stream(page)?.0)
+    }
+
+    pub fn open_with_stream(&self, page: &StoredPage) -> Outcome<(Cells, Option<Stream>)> {
         self.decode(page, page.levels, page.uncompressed_size)
     }
 
     /// At least the first `rows` rows. A page of strings is decompressed only about that far.
-    pub fn open_first(&self, page: &StoredPage, rows: usize) -> Outcome<Cells> {
+    pub fn open_first(&self, page: &StoredPage, rows: usize) -> Outcome<(Cells, Option<Stream>)> {
         let size = page.uncompressed_size;
         let wanted = rows
             .saturating_mul(size.div_ceil(page.levels))
@@ -36,15 +48,20 @@ impl Chunk<'_> {
         if strings
             && rows < page.levels
             && wanted < size
-            && let Ok(cells) = self.decode(page, rows, wanted)
+            && let Ok((cells, _)) = self.decode(page, rows, wanted)
         {
-            return Ok(cells);
+            return Ok((cells, None));
         }
-        self.open(page)
+        self.open_with_stream(page)
     }
 
     /// The first `levels` of a page, which must lie within its first `bytes`.
-    fn decode(&self, page: &StoredPage, levels: usize, bytes: usize) -> Outcome<Cells> {
+    fn decode(
+        &self,
+        page: &StoredPage,
+        levels: usize,
+        bytes: usize,
+    ) -> Outcome<(Cells, Option<Stream>)> {
         let sections = if page.kind == page_type::V2 {
             self.v2_sections(page, bytes)?
         } else {
@@ -53,12 +70,21 @@ impl Chunk<'_> {
         let levels = decode_levels(self.leaf, &sections, levels)?;
         let count = levels.values_in(0..levels.len);
         if is_dictionary_encoding(page.encoding) && count > 0 {
-            return self.indexed(levels, sections.values, count);
+            return Ok((self.indexed(levels, sections.values, count)?, None));
         }
-        Ok(Cells::plain(
-            levels,
-            encodings::decode(page.encoding, self.leaf, sections.values, count)?,
-        ))
+        let values = encodings::decode(page.encoding, self.leaf, sections.values, count)?;
+        let stream = sections.stream.filter(|_| page.encoding == encoding::PLAIN);
+        Ok((Cells::plain(levels, values), stream))
+    }
+
+    /// `None` for another codec, and for booleans, which are stored as bits.
+    fn stream(&self, packed: Bytes, start: usize) -> Outcome<Option<Stream>> {
+        let is_reusable = self.codec()? == Codec::SNAPPY && self.leaf.physical != physical::BOOLEAN;
+        Ok(is_reusable.then_some(Stream { packed, start }))
+    }
+
+    pub fn dictionary_stream(&self, page: &StoredPage) -> Outcome<Option<Stream>> {
+        self.stream(page.body(self)?, 0)
     }
 
     /// The chunk's first page, if it is a dictionary.
@@ -87,7 +113,9 @@ impl Chunk<'_> {
     }
 
     fn v1_sections(&self, page: &StoredPage, wanted: usize) -> Outcome<Sections> {
-        let mut values = self.decompress(&page.body(self)?, page.uncompressed_size, wanted)?;
+        let packed = page.body(self)?;
+        let mut values = self.decompress(&packed, page.uncompressed_size, wanted)?;
+        let size = values.len();
         let mut levels = |max: u8, encoding_id| match page.detail.int(encoding_id) {
             _ if max == 0 => Ok(Bytes::new()),
             Some(id) if id == i64::from(encoding::RLE) => rle::take_with_length(&mut values),
@@ -98,7 +126,12 @@ impl Chunk<'_> {
         };
         let rep = levels(self.leaf.max_rep, page_v1::REP_ENCODING)?;
         let def = levels(self.leaf.max_def, page_v1::DEF_ENCODING)?;
-        Ok(Sections { rep, def, values })
+        Ok(Sections {
+            rep,
+            def,
+            stream: self.stream(packed, size - values.len())?,
+            values,
+        })
     }
 
     fn v2_sections(&self, page: &StoredPage, wanted: usize) -> Outcome<Sections> {
@@ -116,14 +149,16 @@ impl Chunk<'_> {
         )?;
         let (rep, def) = (body.split_to(rep as usize), body.split_to(def as usize));
         let size = page.uncompressed_size - rep.len() - def.len();
+        let (values, stream) = if compressed {
+            (self.decompress(&body, size, wanted)?, self.stream(body, 0)?)
+        } else {
+            (body, None)
+        };
         Ok(Sections {
             rep,
             def,
-            values: if compressed {
-                self.decompress(&body, size, wanted)?
-            } else {
-                body
-            },
+            values,
+            stream,
         })
     }
 

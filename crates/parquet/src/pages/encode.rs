@@ -10,6 +10,7 @@ use crate::fault::{Outcome, unsupported};
 use crate::metadata::Summary;
 use crate::metadata::ids::{dictionary_page, encoding, page, page_type, page_v1, page_v2};
 use crate::schema::Leaf;
+use crate::snappy::{self, Run};
 use crate::thrift::Record;
 use crate::values::Values;
 
@@ -58,6 +59,12 @@ impl Page {
     }
 }
 
+/// What a new page's plain values have in common with an old Snappy stream.
+pub struct Reuse {
+    pub packed: Bytes,
+    pub runs: Vec<Run>,
+}
+
 #[derive(Clone, Copy)]
 pub struct PageFormat {
     pub codec: Codec,
@@ -92,6 +99,7 @@ impl PageFormat {
         cells: &Cells,
         encoding: i32,
         summary: Summary,
+        reuse: Option<Reuse>,
     ) -> Outcome<Page> {
         let encoding = if cells.indices.is_some() || encodings::suits(encoding, leaf) {
             encoding
@@ -131,7 +139,7 @@ impl PageFormat {
             None => encodings::encode(encoding, leaf, &cells.values)?,
         };
         let (piece, uncompressed_size) =
-            self.frame(kind, detail, &levels, &[&compressed_levels, &values])?;
+            self.frame(kind, detail, &levels, [&compressed_levels, &values], reuse)?;
         Ok(Page {
             piece,
             kind,
@@ -143,14 +151,20 @@ impl PageFormat {
         })
     }
 
-    pub fn dictionary_page(self, leaf: &Leaf, entries: &Values, encoding: i32) -> Outcome<Page> {
+    pub fn dictionary_page(
+        self,
+        leaf: &Leaf,
+        entries: &Values,
+        encoding: i32,
+        reuse: Option<Reuse>,
+    ) -> Outcome<Page> {
         let plain = encodings::encode(encoding::PLAIN, leaf, entries)?;
         let detail = Record::default().with(dictionary_page::NUM_VALUES, size(entries.len())?);
         let (kind, detail) = (
             page_type::DICTIONARY,
             detail.with(dictionary_page::ENCODING, encoding),
         );
-        let (piece, uncompressed_size) = self.frame(kind, detail, &[], &[&plain])?;
+        let (piece, uncompressed_size) = self.frame(kind, detail, &[], [&[], &plain], reuse)?;
         Ok(Page {
             piece,
             kind,
@@ -162,17 +176,22 @@ impl PageFormat {
         })
     }
 
-    /// A header, `uncompressed` and `plain` compressed; and the size of it all without compression.
+    /// A header, `uncompressed`, and `levels` and `values` compressed; and the size of it all without compression.
     fn frame(
         self,
         kind: i32,
         detail: Record,
         uncompressed: &[u8],
-        plain: &[&[u8]],
+        [levels, values]: [&[u8]; 2],
+        reuse: Option<Reuse>,
     ) -> Outcome<(Piece, u64)> {
-        let plain_size =
-            size(uncompressed.len() + plain.iter().map(|part| part.len()).sum::<usize>())?;
-        let packed = self.codec.compress(plain)?;
+        let plain_size = size(uncompressed.len() + levels.len() + values.len())?;
+        let reused =
+            reuse.and_then(|old| snappy::recompress(&old.packed, levels, values, &old.runs));
+        let packed = match reused {
+            Some(packed) => packed,
+            None => self.codec.compress(&[levels, values])?,
+        };
         let crc = self.checksum.then(|| {
             let mut crc = crc32fast::Hasher::new();
             [uncompressed, &packed]

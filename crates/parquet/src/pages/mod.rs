@@ -12,7 +12,8 @@ mod walk;
 pub use chunk::Chunk;
 pub use codec::Codec;
 pub use cursor::Cursor;
-pub use encode::{Page, PageFormat, Piece};
+pub use decode::Stream;
+pub use encode::{Page, PageFormat, Piece, Reuse};
 pub use walk::{FIRST_READ, StoredPage, Walk};
 
 use crate::metadata::ids::encoding;

@@ -7,13 +7,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::splice::{Splices, Step, spliced};
+use super::splice::{Splices, Step, reuse, spliced};
 use super::{Patched, Patcher, Target};
 use crate::cells::Cells;
 use crate::fault::Outcome;
 use crate::interner::Interner;
 use crate::metadata::Summary;
-use crate::pages::{Page, PageFormat};
+use crate::pages::{Page, PageFormat, StoredPage};
 use crate::values::Values;
 
 /// The indices of a chunk with more rows than this are decoded again rather than kept.
@@ -28,8 +28,8 @@ struct IndexedPage<'a> {
 /// The dictionary after the edits.
 struct Revision {
     entries: Arc<Values>,
-    /// Whether it differs from the stored one.
-    changed: bool,
+    /// What makes it of the stored one. Empty if it is the same.
+    steps: Vec<Step>,
     /// Each old entry's new index. Empty where none moves.
     moved: Vec<u32>,
     /// Each new value's index, for the values that these pages get.
@@ -52,20 +52,25 @@ impl Patcher<'_> {
             return Ok((Some(copied), targets.iter().map(|_| None).collect()));
         }
         let revision = self.revise(&pages)?;
-        let format = PageFormat::of(&stored, self.chunk.codec()?);
-        let dictionary =
-            || format.dictionary_page(self.chunk.leaf, &revision.entries, stored.encoding);
         let (dictionary, patched) = rayon::join(
-            || {
-                if revision.changed {
-                    dictionary()
-                } else {
-                    Ok(copied)
-                }
+            || match &revision.steps[..] {
+                [] => Ok(copied),
+                _ => self.dictionary_page(&stored, &revision),
             },
-            || self.each(pages, |page| self.indexed_page(&page, &revision)),
+            || self.each(pages, |page| self.indexed_page(page, &revision)),
         );
         Ok((Some(dictionary?), patched?))
+    }
+
+    fn dictionary_page(&self, stored: &StoredPage, revision: &Revision) -> Outcome<Page> {
+        let (old, steps) = (self.chunk.dictionary()?, revision.steps.iter().cloned());
+        let stream = self.chunk.dictionary_stream(stored)?;
+        PageFormat::of(stored, self.chunk.codec()?).dictionary_page(
+            self.chunk.leaf,
+            &revision.entries,
+            stored.encoding,
+            stream.map(|stream| reuse(stream, &old, &revision.entries, steps)),
+        )
     }
 
     fn find_splices<'a>(&self, target: &'a Target) -> Outcome<IndexedPage<'a>> {
@@ -100,7 +105,7 @@ impl Patcher<'_> {
         if orphans.is_empty() && added.is_empty() {
             return Ok(Revision {
                 entries: old,
-                changed: false,
+                steps: Vec::new(),
                 moved: Vec::new(),
                 indices,
             });
@@ -126,12 +131,11 @@ impl Patcher<'_> {
                 .iter_mut()
                 .for_each(|index| *index = moved[*index as usize]);
         }
-        let steps = kept
-            .into_iter()
-            .chain(added.into_iter().map(|value| (0..0, Some(value))));
+        let mut steps = kept;
+        steps.extend(added.into_iter().map(|value| (0..0, Some(value))));
         Ok(Revision {
-            entries: Arc::new(spliced(&old, &self.new.values, steps)?),
-            changed: true,
+            entries: Arc::new(spliced(&old, &self.new.values, steps.iter().cloned())?),
+            steps,
             moved,
             indices,
         })
@@ -197,11 +201,14 @@ impl Patcher<'_> {
         Ok(suspects)
     }
 
-    fn indexed_page(&self, page: &IndexedPage, revision: &Revision) -> Outcome<Option<Patched>> {
+    fn indexed_page(&self, page: IndexedPage, revision: &Revision) -> Outcome<Option<Patched>> {
         if page.splices.is_empty() && revision.moved.is_empty() {
             return Ok(None);
         }
-        let old = self.cells(page)?;
+        let old = match page.cells {
+            Some(cells) => cells,
+            None => self.chunk.open(&page.target.page)?,
+        };
         let old_indices = old.indices.as_deref().unwrap_or_default();
         let mut indices = Vec::with_capacity(old.levels.len);
         for (kept, added) in page.splices.steps(old_indices.len()) {
@@ -222,7 +229,7 @@ impl Patcher<'_> {
             values: revision.entries.clone(),
             indices: Some(indices),
         };
-        self.encode(page.target, &old, &page.splices, &cells)
+        self.encode(page.target, &old, page.splices, &cells, None)
             .map(Some)
     }
 }

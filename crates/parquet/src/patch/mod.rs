@@ -11,13 +11,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
-use self::splice::{Edit, Splices};
+use self::splice::{Edit, Splices, reuse};
+use self::statistics::Findings;
 use crate::cells::Cells;
 use crate::extent::Extent;
 use crate::fault::Outcome;
 use crate::metadata::ids::column;
-use crate::metadata::{Summary, page_index};
-use crate::pages::{Chunk, Page, PageFormat, StoredPage, is_dictionary_encoding};
+use crate::metadata::{Statistics, Summary, page_index};
+use crate::pages::{Chunk, Page, PageFormat, Reuse, StoredPage, is_dictionary_encoding};
 use crate::schema::Leaf;
 use crate::write::{Bloom, LeafEdits, NewChunk, ReadyChunk};
 
@@ -26,20 +27,23 @@ struct Target<'a> {
     page: StoredPage,
     first_row: u32,
     edits: &'a [Edit],
+    /// What the column index says of it, if anything.
+    indexed: Summary,
 }
 
 /// What became of a page that is not copied.
 struct Patched {
     /// `None` if it lost all its rows.
     page: Option<Page>,
-    /// The extent of the values that went, and all the NULLs of the old page.
-    removed: Summary,
-    changed_values: bool,
+    splices: Splices,
+    findings: Findings,
 }
 
 struct Patcher<'a> {
     chunk: &'a Chunk<'a>,
     new: &'a Cells,
+    /// The chunk's, before the edits.
+    statistics: Option<Statistics>,
     /// Whether some page is known to change.
     differs: AtomicBool,
 }
@@ -50,6 +54,7 @@ pub fn patch(chunk: &Chunk, leaf: &Leaf, edits: &LeafEdits) -> Outcome<ReadyChun
         Patcher {
             chunk,
             new: &edits.new,
+            statistics: chunk.statistics(),
             differs: edits.drops_rows().into(),
         },
         Edit::list(edits),
@@ -75,12 +80,15 @@ pub fn patch(chunk: &Chunk, leaf: &Leaf, edits: &LeafEdits) -> Outcome<ReadyChun
     if patched.iter().all(Option::is_none) {
         return ReadyChunk::copied(chunk, leaf);
     }
-    let changed_values = patched.iter().flatten().any(|page| page.changed_values);
+    let changed_values = patched
+        .iter()
+        .flatten()
+        .any(|page| page.splices.replaces_rows());
     let new = NewChunk {
         codec: chunk.codec()?,
         dictionary,
-        statistics: patcher.statistics(&targets, &patched)?,
-        pages: patcher.pages(&targets, patched)?,
+        statistics: patcher.new_statistics(&targets, &patched)?,
+        pages: pages(&targets, patched),
         offset_index: chunk.has_offset_index(),
         column_index: chunk.has_column_index(),
         bloom_filter: patcher.bloom_filter()?.map(Bloom::finish).transpose()?,
@@ -103,10 +111,29 @@ fn targets<'a>(chunk: &Chunk, mut edits: &'a [Edit]) -> Outcome<Vec<Target<'a>>>
             page,
             first_row,
             edits: inside,
+            indexed: Summary {
+                nulls: None,
+                extent: Extent::Unknown,
+            },
         });
         first_row = end;
     }
+    if let Some(index) = chunk.column_index()? {
+        let levels = Vec::from_iter(targets.iter().map(|target| target.page.levels as u64));
+        let summaries = page_index::summaries(&index, chunk.leaf, &levels).unwrap_or_default();
+        for (target, summary) in targets.iter_mut().zip(summaries) {
+            target.indexed = summary;
+        }
+    }
     Ok(targets)
+}
+
+fn pages(targets: &[Target], patched: Vec<Option<Patched>>) -> Vec<Page> {
+    let page = |(target, patched): (&Target, Option<Patched>)| match patched {
+        Some(patched) => patched.page,
+        None => Some(Page::copied(&target.page, target.indexed.clone())),
+    };
+    targets.iter().zip(patched).filter_map(page).collect()
 }
 
 impl Target<'_> {
@@ -135,75 +162,43 @@ impl Patcher<'_> {
         } else {
             (last.row - target.first_row) as usize + 1
         };
-        let mut old = self.chunk.open_first(&target.page, rows)?;
+        let (mut old, mut stream) = self.chunk.open_first(&target.page, rows)?;
         let splices = Splices::find(&old, target, self.new);
         if splices.is_empty() {
             return Ok(None);
         }
         self.differs.store(true, Relaxed);
         if old.levels.len < target.page.levels {
-            old = self.chunk.open(&target.page)?;
+            (old, stream) = self.chunk.open_with_stream(&target.page)?;
         }
         let cells = Cells::plain(
             splices.levels(&old.levels),
             splices.values(&old.values, &self.new.values)?,
         );
-        self.encode(target, &old, &splices, &cells).map(Some)
+        let steps = splices.steps(old.values.len());
+        let reuse = stream.map(|stream| reuse(stream, &old.values, &cells.values, steps));
+        self.encode(target, &old, splices, &cells, reuse).map(Some)
     }
 
+    /// `cells` are `old` with the splices.
     fn encode(
         &self,
         target: &Target,
         old: &Cells,
-        splices: &Splices,
+        splices: Splices,
         cells: &Cells,
+        reuse: Option<Reuse>,
     ) -> Outcome<Patched> {
-        let (leaf, format) = (
-            self.chunk.leaf,
-            PageFormat::of(&target.page, self.chunk.codec()?),
-        );
-        let page = (cells.levels.len > 0)
-            .then(|| format.data_page(leaf, cells, target.page.encoding, Summary::of(leaf, cells)));
-        let removed: Vec<u32> = splices.removed().collect();
-        let removed = Summary {
-            nulls: Some(old.null_count()),
-            extent: Extent::among(leaf.order, &old.values, Some(&removed)),
-        };
+        let (summary, findings) = self.summarise(target, old, &splices, cells);
+        let format = PageFormat::of(&target.page, self.chunk.codec()?);
+        let page = (cells.levels.len > 0).then(|| {
+            format.data_page(self.chunk.leaf, cells, target.page.encoding, summary, reuse)
+        });
         Ok(Patched {
             page: page.transpose()?,
-            removed,
-            changed_values: splices.replaces_rows(),
+            splices,
+            findings,
         })
-    }
-
-    fn pages(&self, targets: &[Target], patched: Vec<Option<Patched>>) -> Outcome<Vec<Page>> {
-        let levels: Vec<u64> = targets
-            .iter()
-            .map(|target| target.page.levels as u64)
-            .collect();
-        let indexed = self
-            .chunk
-            .column_index()?
-            .and_then(|index| page_index::summaries(&index, self.chunk.leaf, &levels));
-        let unknown = || {
-            vec![
-                Summary {
-                    nulls: None,
-                    extent: Extent::Unknown
-                };
-                targets.len()
-            ]
-        };
-        let pages = targets
-            .iter()
-            .zip(patched)
-            .zip(indexed.unwrap_or_else(unknown));
-        let page =
-            |((target, patched), summary): ((&Target, Option<Patched>), Summary)| match patched {
-                Some(patched) => patched.page,
-                None => Some(Page::copied(&target.page, summary)),
-            };
-        Ok(pages.filter_map(page).collect())
     }
 
     fn bloom_filter(&self) -> Outcome<Option<Bloom>> {

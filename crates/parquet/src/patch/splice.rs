@@ -5,6 +5,8 @@ use std::ops::Range;
 use super::Target;
 use crate::cells::{Cells, Levels, Position};
 use crate::fault::Outcome;
+use crate::pages::{Reuse, Stream};
+use crate::snappy::Run;
 use crate::values::{Values, ValuesBuilder};
 use crate::write::{Change, LeafEdits};
 
@@ -156,4 +158,30 @@ pub fn spliced(old: &Values, new: &Values, steps: impl Iterator<Item = Step>) ->
         }
     }
     values.finish()
+}
+
+/// Where the values that `steps` keep lie in their old stream, and in `new`, which [`spliced`] made.
+pub fn reuse(
+    stream: Stream,
+    old: &Values,
+    new: &Values,
+    steps: impl Iterator<Item = Step>,
+) -> Reuse {
+    let (mut runs, mut count) = (Vec::new(), 0);
+    for (kept, added) in steps {
+        let bytes = old.offset(kept.start)..old.offset(kept.end);
+        if !bytes.is_empty() {
+            runs.push(Run {
+                old: stream.start + bytes.start,
+                new: new.offset(count),
+                len: bytes.len(),
+            });
+        }
+        count += kept.len() + usize::from(added.is_some());
+    }
+    assert_eq!(count, new.len(), "the steps are those that made the values");
+    Reuse {
+        packed: stream.packed,
+        runs,
+    }
 }

@@ -1,4 +1,4 @@
-use super::element::literal_header;
+use super::element::put_literal;
 use crate::thrift::{get_varint, put_varint};
 
 /// Snappy finds no match across such blocks, so nothing is lost by compressing them one by one.
@@ -18,7 +18,7 @@ pub fn compress(parts: &[&[u8]]) -> Result<Vec<u8>, snap::Error> {
     Ok(out)
 }
 
-fn put_elements(mut plain: &[u8], out: &mut Vec<u8>) -> Result<(), snap::Error> {
+pub(super) fn put_elements(mut plain: &[u8], out: &mut Vec<u8>) -> Result<(), snap::Error> {
     let mut encoder = snap::raw::Encoder::new();
     let mut scratch = vec![0; snap::raw::max_compress_len(plain.len().min(BLOCK))];
     while let Some(block) = take(&mut plain, BLOCK) {
@@ -28,9 +28,7 @@ fn put_elements(mut plain: &[u8], out: &mut Vec<u8>) -> Result<(), snap::Error> 
             && let Some(stored) = take(&mut plain, STORED_BLOCKS * BLOCK)
         {
             for block in stored.chunks(BLOCK) {
-                let (header, size) = literal_header(block.len());
-                out.extend_from_slice(&header[..size]);
-                out.extend_from_slice(block);
+                put_literal(block, out);
             }
         }
     }

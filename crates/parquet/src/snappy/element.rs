@@ -1,7 +1,11 @@
 //! How literals and matches are written.
 
-const MIN_MATCH: usize = 4;
+use std::hint::select_unpredictable;
+
+pub const MIN_MATCH: usize = 4;
 pub const MAX_MATCH: usize = 64;
+/// The format has farther matches, but the usual writers make none, and so not every reader is tried on them.
+pub const MAX_DISTANCE: usize = u16::MAX as usize;
 
 /// The low bits of an element's first byte, its tag.
 const LITERAL: u8 = 0;
@@ -88,6 +92,17 @@ impl Tag {
         tag & 3 == LITERAL
     }
 
+    /// The size of a usual element. Each step of a walk waits for this, and the table is slower.
+    #[inline]
+    pub fn size_of(tag: u8) -> usize {
+        let tag = usize::from(tag);
+        select_unpredictable(
+            tag & 3 == usize::from(LITERAL),
+            (tag >> 2) + 2,
+            (tag & 3) + 1,
+        )
+    }
+
     /// `next` is the two bytes after the tag.
     #[inline]
     pub fn distance(&self, next: [u8; 2]) -> usize {
@@ -131,16 +146,27 @@ static TAGS: [Tag; 256] = {
     tags
 };
 
-/// The bytes before a literal of at least one byte, and how many of them count.
+/// `bytes` is not empty.
 #[inline]
-pub fn literal_header(len: usize) -> ([u8; 8], usize) {
-    let number = len as u64 - 1;
-    if len <= SHORT_LITERAL {
-        return ((number << 2).to_le_bytes(), 1);
+pub fn put_literal(bytes: &[u8], out: &mut Vec<u8>) {
+    let number = bytes.len() - 1;
+    if bytes.len() <= SHORT_LITERAL {
+        out.push((number as u8) << 2 | LITERAL);
+    } else {
+        let extra = number.ilog2() as usize / 8 + 1;
+        out.push(((SHORT_LITERAL - 1 + extra) as u8) << 2 | LITERAL);
+        out.extend_from_slice(&number.to_le_bytes()[..extra]);
     }
-    let extra = number.ilog2() as usize / 8 + 1;
-    (
-        (number << 8 | ((SHORT_LITERAL - 1 + extra) as u64) << 2).to_le_bytes(),
-        1 + extra,
-    )
+    out.extend_from_slice(bytes);
+}
+
+/// `len` is from [`MIN_MATCH`] to [`MAX_MATCH`], and `distance` from 1 to [`MAX_DISTANCE`].
+#[inline]
+pub fn put_match(len: usize, distance: usize, out: &mut Vec<u8>) {
+    let [low, high] = (distance as u16).to_le_bytes();
+    if len < MIN_MATCH + 8 && high < 8 {
+        out.extend_from_slice(&[high << 5 | ((len - MIN_MATCH) as u8) << 2 | MATCH_1, low]);
+    } else {
+        out.extend_from_slice(&[((len - 1) as u8) << 2 | MATCH_2, low, high]);
+    }
 }

@@ -5,9 +5,11 @@
 mod compress;
 mod decompress;
 mod element;
+mod reuse;
 
 pub use compress::compress;
 pub use decompress::decompress;
+pub use reuse::{Run, recompress, tune};
 
 #[cfg(test)]
 mod tests {
@@ -58,6 +60,70 @@ mod tests {
         }
     }
 
+    /// Bytes with about so many stretches replaced, and the runs between those.
+    fn edited(rng: &mut Rng, old: &[u8], edits: usize) -> (Vec<u8>, Vec<Run>) {
+        let (mut new, mut runs, mut at) = (Vec::new(), Vec::new(), 0);
+        while at < old.len() {
+            let inserted = rng.choice([0, 0, 1, 8, 300]).unwrap();
+            new.extend((0..inserted).map(|_| rng.u8(..4)));
+            let len = rng.usize(1..=2 * old.len() / edits + 1).min(old.len() - at);
+            runs.push(Run {
+                old: at,
+                new: new.len(),
+                len,
+            });
+            new.extend_from_slice(&old[at..][..len]);
+            at += len + rng.choice([0, 1, 8, 100]).unwrap();
+        }
+        (new, runs)
+    }
+
+    fn assert_reuse_is_exact(rng: &mut Rng, packed: &[u8], old: &[u8]) {
+        let edits = rng.choice([1, 5, 500]).unwrap();
+        let (new, runs) = edited(rng, old, edits);
+        let reused = reuse::reuse(packed, b"head", &new, &runs).unwrap();
+        let plain = snap::raw::Decoder::new().decompress_vec(&reused).unwrap();
+        assert!(plain == [b"head", &new[..]].concat());
+    }
+
+    #[test]
+    fn reused_elements_give_the_edited_bytes() {
+        for seed in 0..200 {
+            println!("seed {seed}");
+            let rng = &mut Rng::with_seed(seed);
+            let old = sample(rng);
+            let packed = snap::raw::Encoder::new().compress_vec(&old).unwrap();
+            assert_reuse_is_exact(rng, &packed, &old);
+        }
+    }
+
+    #[test]
+    fn reusing_again_and_again_stays_about_as_small_as_compressing_afresh() {
+        let rng = &mut Rng::with_seed(1);
+        let words = ["ironic ", "deposits ", "sleep ", "above the ", "foxes "];
+        let mut text = |words_wanted| -> Vec<u8> {
+            let chosen = (0..words_wanted).map(|_| rng.choice(words).unwrap());
+            chosen.flat_map(str::bytes).collect()
+        };
+        let mut plain = text(5000);
+        let (mut packed, mut reuses) = (compress(&[&plain]).unwrap(), 0);
+        for edit in 0..300 {
+            let (at, word) = (edit * 100, text(4));
+            plain[at..][..word.len()].copy_from_slice(&word);
+            let runs = [0..at, at + word.len()..plain.len()].map(|kept| Run {
+                old: kept.start,
+                new: kept.start,
+                len: kept.len(),
+            });
+            let afresh = compress(&[&plain]).unwrap();
+            let reused = recompress(&packed, &[], &plain, &runs);
+            reuses += usize::from(reused.is_some());
+            packed = reused.unwrap_or(afresh.clone());
+            assert!(packed.len() * 100 < afresh.len() * 105, "edit {edit}");
+        }
+        assert!(reuses > 200, "{reuses} reuses");
+    }
+
     #[test]
     fn fuzz_snappy() {
         let short_stream = |seed| {
@@ -70,6 +136,7 @@ mod tests {
             let size = get_varint(packed).map_or(0, |(size, _)| size as usize);
             decompress(packed, size, size / 2);
             if let Some(plain) = decompress(packed, size, usize::MAX) {
+                assert_reuse_is_exact(&mut Rng::with_seed(packed.len() as u64), packed, &plain);
                 assert_eq!(snap::raw::Decoder::new().decompress_vec(packed), Ok(plain));
             }
         });

@@ -169,8 +169,11 @@ impl Encoder {
             .pages
             .iter()
             .any(|page| is_dictionary_encoding(page.encoding));
-        let dictionary =
-            indexed.then(|| style.format.dictionary_page(leaf, &entries, entry_encoding));
+        let dictionary = indexed.then(|| {
+            style
+                .format
+                .dictionary_page(leaf, &entries, entry_encoding, None)
+        });
         let summary = self
             .pages
             .iter()
@@ -225,7 +228,7 @@ impl Encoder {
         let page = self
             .style
             .format
-            .data_page(&self.leaf, &cells, encoding, summary)?;
+            .data_page(&self.leaf, &cells, encoding, summary, None)?;
         self.finished_bytes = (
             self.finished_bytes.0 + plain_bytes,
             self.finished_bytes.1 + page.piece.size(),

@@ -72,7 +72,11 @@ impl<'a> Output<'a> {
     }
 
     /// `source` is the file that copied pieces come from.
-    pub fn add_chunk(&mut self, chunk: ReadyChunk, source: Option<&Arc<dyn Source>>) -> Outcome<()> {
+    pub fn add_chunk(
+        &mut self,
+        chunk: ReadyChunk,
+        source: Option<&Arc<dyn Source>>,
+    ) -> Outcome<()> {
         if chunk.has_other_categories {
             self.with_other_categories.insert(self.current.len());
         }
@@ -227,7 +231,9 @@ impl<'a> Output<'a> {
     fn copy(&mut self, source: &Arc<dyn Source>, range: Range<u64>) -> Outcome<()> {
         self.position += range.end - range.start;
         match &mut self.waiting {
-            Some((earlier, waiting)) if Arc::ptr_eq(earlier, source) && waiting.end == range.start => {
+            Some((earlier, waiting))
+                if Arc::ptr_eq(earlier, source) && waiting.end == range.start =>
+            {
                 waiting.end = range.end;
             }
             _ => {

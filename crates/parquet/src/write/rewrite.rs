@@ -73,7 +73,9 @@ impl Rewrite<'_> {
                 return Ok(None);
             };
             let chunk = self.block.chunk(stored)?;
-            if !self.can_copy(&chunk, leaf)? || !has_dictionary(&chunk, self.layout.categories(index))? {
+            if !self.can_copy(&chunk, leaf)?
+                || !has_dictionary(&chunk, self.layout.categories(index))?
+            {
                 return Ok(None);
             }
             chunks.push(ReadyChunk::copied(&chunk, leaf)?);
@@ -94,7 +96,9 @@ impl Rewrite<'_> {
             };
             let make_round = || {
                 let columns = round.clone().into_par_iter().with_max_len(1);
-                columns.map(|column| self.column(column)).collect::<Vec<_>>()
+                columns
+                    .map(|column| self.column(column))
+                    .collect::<Vec<_>>()
             };
             let (written, made) = rayon::join(write_ready, make_round);
             written?;

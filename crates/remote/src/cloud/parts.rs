@@ -189,8 +189,8 @@ impl Sink for Parts {
     fn copy_on_server(&mut self, source: &dyn Source, range: Range<u64>) -> Result<CopyStep> {
         let (size, part_size) = (range.end - range.start, self.part_size() as u64);
         let to_fill = (part_size - self.filling.len() as u64) % part_size;
-        let may_copy =
-            matches!(self.copying, Copying::Untried | Copying::Works) && size >= to_fill + part_size;
+        let may_copy = matches!(self.copying, Copying::Untried | Copying::Works)
+            && size >= to_fill + part_size;
         let object = source.object().filter(|object| {
             object.origin == self.connection.explainer.origin && !object.version.is_empty()
         });

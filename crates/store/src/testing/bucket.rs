@@ -7,7 +7,7 @@ use keepone_base::{Error, Result, Sink, Source};
 
 use super::disk::Disk;
 use super::{Machine, MemoryStore};
-use crate::{UploadOptions, Entry, Objects, Stat, Store, Upload, changed, path};
+use crate::{Entry, Objects, Stat, Store, Upload, UploadOptions, changed, path};
 
 pub struct MemoryBucket {
     pub disk: MemoryStore,

@@ -1,7 +1,7 @@
 //! The changes that wait for each stored block and each partition.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
 use keepone_runtime::RowBuffer;
 use keepone_table::{BlockId, ColumnId, FileId, PartitionId};
@@ -20,6 +20,8 @@ pub struct Changes<'r> {
     /// then by where they come from.
     pub inserts: RowBuffer<'r, PartitionId, (bool, BlockId)>,
     pub(super) equal_rows: AtomicU64,
+    /// For each of `replaced_columns`, the percentage of rows that differed in it when it was last compared.
+    pub(super) differing_percent: Vec<AtomicU8>,
     /// The most bytes of one block's replacements that a thread takes in one go.
     pub(super) most_at_once: usize,
 }
@@ -27,9 +29,11 @@ pub struct Changes<'r> {
 impl<'r> Changes<'r> {
     pub fn new(work: Work<'r>, drops: RowDrops<'r>) -> Self {
         let runtime = work.stored.runtime();
+        let replaced_columns = work.replaced_columns();
         Self {
             drops,
-            replaced_columns: work.replaced_columns(),
+            differing_percent: replaced_columns.iter().map(|_| AtomicU8::new(0)).collect(),
+            replaced_columns,
             replacements: RowBuffer::new(runtime),
             inserts: RowBuffer::new(runtime),
             equal_rows: AtomicU64::new(0),

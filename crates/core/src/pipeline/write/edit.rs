@@ -1,5 +1,6 @@
 //! What really changes in one stored block, and writing the block with that.
 
+use std::cmp::Reverse;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{Array, ArrayRef, make_comparator};
@@ -115,13 +116,16 @@ impl Changes<'_> {
 
     /// The indices of the replacements that equal their stored row.
     ///
-    /// It reads ever more columns, the cheap ones first, of only the rows that are equal so far: a
-    /// changed row mostly shows it early.
+    /// It reads ever more columns, of only the rows that are equal so far. Those come first in which
+    /// the rows of earlier blocks differed, and then the cheap ones: a changed row mostly shows it early.
     fn find_equal(&self, block: &StoredBlock, placed: &Placed) -> Result<Vec<u32>> {
         let mut equal: Vec<u32> = (0..placed.rows.len() as u32).collect();
         equal.retain(|&index| placed.may_be_equal(index));
         let mut unread: Vec<usize> = (0..placed.values.len()).collect();
-        unread.sort_by_key(|&value| !placed.values[value].data_type().is_primitive());
+        unread.sort_by_cached_key(|&value| {
+            let is_cheap = placed.values[value].data_type().is_primitive();
+            Reverse((self.differing_percent[value].load(Relaxed), is_cheap))
+        });
 
         let mut at_once = 1;
         while !equal.is_empty() && !unread.is_empty() {
@@ -154,38 +158,40 @@ impl Changes<'_> {
             .collect();
 
         let mut equal = Vec::new();
+        let mut differences = vec![0; values.len()];
         block.read_picked(&columns, &rows, ReadFor::Comparing, |old_values, range| {
             let indices = &indices[range];
             let mut is_same = vec![true; indices.len()];
-            for (old, new) in old_values.columns().iter().zip(pick(&new_values, indices)?) {
-                mark_differences(old, &new, &mut is_same)?;
+            let pairs = old_values.columns().iter().zip(pick(&new_values, indices)?);
+            for ((old, new), count) in pairs.zip(&mut differences) {
+                for row in differing_rows(old, &new)? {
+                    is_same[row] = false;
+                    *count += 1;
+                }
             }
             let same = indices.iter().zip(is_same).filter(|(_, is_same)| *is_same);
             equal.extend(same.map(|(index, _)| *index));
             Ok(())
         })?;
+        for (&value, count) in values.iter().zip(differences) {
+            let percent = 100 * count / indices.len();
+            self.differing_percent[value].store(percent as u8, Relaxed);
+        }
         Ok(equal)
     }
 }
 
-fn mark_differences(old: &ArrayRef, new: &ArrayRef, is_same: &mut [bool]) -> Result<()> {
+fn differing_rows(old: &ArrayRef, new: &ArrayRef) -> Result<Vec<usize>> {
     let new =
         cast_exact(new, old.data_type()).map_err(|bad_value| Error::refused(bad_value.reason))?;
     if old.data_type().is_nested() {
         let compare = make_comparator(old, &new, SortOptions::default()).map_err(arrow_limit)?;
-        for (row, is_same) in is_same.iter_mut().enumerate() {
-            *is_same = *is_same && compare(row, row).is_eq();
-        }
-    } else {
-        for row in distinct(old, &new)
-            .map_err(arrow_limit)?
-            .values()
-            .set_indices()
-        {
-            is_same[row] = false;
-        }
+        return Ok((0..old.len())
+            .filter(|&row| compare(row, row).is_ne())
+            .collect());
     }
-    Ok(())
+    let is_distinct = distinct(old, &new).map_err(arrow_limit)?;
+    Ok(is_distinct.values().set_indices().collect())
 }
 
 /// How a stored block goes into a new file.
