@@ -64,6 +64,16 @@ def test_requests_do_not_grow_with_columns_and_pages(s3, write):
     assert s3.rows("c0 c39") == [(key, key if key in (0, 9000) else key + 39) for key in range(ROWS)]
 
 
+def test_requests_that_do_not_depend_on_each_other_are_under_way_together(s3):
+    for day in "1234":
+        s3.put(f"t/day={day}/a.parquet", parquet(id=[1]))
+    batch = s3.batch(id=[2] * 4, day=list("1234"))
+    # Long enough for all requests of one round to begin before any ends, on a busy machine too.
+    with s3.proxied(delay=0.5) as proxy:
+        assert s3.run("merge", batch, "--key", "id,day", "--memory-limit", "4GiB")["inserted"] == 4
+    assert proxy.round_trips < 25
+
+
 def test_a_listing_has_several_pages(s3):
     for day in range(5):
         s3.put(f"t/day={day}/a.parquet", parquet(id=[1]))

@@ -1,5 +1,6 @@
 //! The one way in which keepone does many things at once.
 
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -69,6 +70,24 @@ fn run_workers(threads: Threads, items: usize, worker: &(dyn Fn() + Sync)) {
     }
 }
 
+/// Does two things that mostly wait: `at_once`, or else `second` only if `first` has succeeded.
+/// If both fail, the error is that of `first`.
+pub fn both<A: Send, B>(
+    at_once: bool,
+    first: impl Fn() -> Result<A> + Sync,
+    second: impl FnOnce() -> Result<B>,
+) -> Result<(A, B)> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let Some(Ok(started)) = at_once.then(|| thread.spawn_scoped(scope, &first)) else {
+            return Ok((first()?, second()?));
+        };
+        let second = second();
+        let first = started.join().unwrap_or_else(|panic| resume_unwind(panic));
+        Ok((first?, second?))
+    })
+}
+
 /// Locks a mutex, poisoned or not: poison means a panic that is already on its way to the caller.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -90,6 +109,16 @@ mod tests {
                 _ => Err(Error::refused(item)),
             });
             assert_eq!(failing.unwrap_err().to_string(), "7");
+        }
+    }
+
+    #[test]
+    fn of_two_failures_the_first_counts() {
+        let fail = |cause: &str| Err::<(), _>(Error::refused(cause));
+        for at_once in [false, true] {
+            assert_eq!(both(at_once, || Ok(1), || Ok(2)).unwrap(), (1, 2));
+            let failing = both(at_once, || fail("first"), || fail("second"));
+            assert_eq!(failing.unwrap_err().to_string(), "first");
         }
     }
 }

@@ -44,12 +44,10 @@ pub fn find(paths: &TablePaths, names: &[String]) -> Result<(Marker, bool)> {
     Ok((marker(id), false))
 }
 
-/// Creates the marker, and makes sure that it is the one that counts. This comes before the first
-/// commit, whoever created the marker.
-pub fn mark(paths: &TablePaths, marker: &Marker) -> Result<()> {
+/// Makes sure that the marker, which is now in the table, is the one that counts. This comes before
+/// the first commit, whoever created the marker.
+pub fn confirm(paths: &TablePaths, marker: &Marker) -> Result<()> {
     let table = &paths.table;
-    table.join(&marker.name()).write_once(&[])?;
-
     let names = names_in(table)?;
     let (made_here, copied_in): (Vec<_>, Vec<_>) = Marker::among(&names, table)?
         .into_iter()

@@ -12,7 +12,7 @@ use crate::file_steps::FileRecord;
 use crate::folders::{Tree, names_in};
 use crate::log::Log;
 use crate::state_dir::StateDir;
-use crate::{state_files, workspace};
+use crate::{requests, state_files, workspace};
 
 /// Ends the name of a folder that is being deleted, so that what is left of it is never taken for whole.
 const DOOMED: &str = ".doomed";
@@ -43,13 +43,19 @@ impl Cleanup<'_> {
     /// Deletes the files of dead runs, of commits that can no longer be undone, and of deleted tables.
     pub fn delete_expired(&self) -> Result<()> {
         let has_lock = self.has_lock();
-        let mut folders = self.commit_folders(|name| self.is_expired(name))?;
-        // On a server, the listing that finds them is made for a table's first commit only.
-        if has_lock || self.head.is_some_and(|head| head.number == 1) {
-            // Until this table has a commit, its predecessor's history is spared.
-            folders.extend(self.earlier_state_dirs(self.head.is_some())?);
+        // Without a lock, only an entry makes anything expire.
+        if !has_lock && self.head.is_none() {
+            return Ok(());
         }
-        self.delete_folders(folders)?;
+        let of_commits = || self.commit_folders(|name| self.is_expired(name));
+        let of_earlier_tables = || match self.head {
+            // On a server, the listing that finds them is made for a table's first commit only.
+            Some(head) if !has_lock && head.number > 1 => Ok(Vec::new()),
+            // Until this table has a commit, its predecessor's history is spared.
+            head => self.earlier_state_dirs(head.is_some()),
+        };
+        let folders = requests::both(&*self.state_dir.folder.store, of_commits, of_earlier_tables)?;
+        self.delete_folders([folders.0, folders.1].concat())?;
 
         // Likewise, a server is not asked for the state files of a table that has none.
         if has_lock || self.head.is_some_and(|head| head.version > FORMAT_1) {

@@ -98,8 +98,8 @@ impl OpenTable {
         );
 
         // 3. Publish. After a failure here, the next writer finishes the commit.
-        publish(&self.state_dir, &self.hooks, &entry, Round::First)?;
-        let added = self.state_dir.log().new_files(&entry);
+        let added = publish(&self.state_dir, &self.hooks, &entry, Round::First)?;
+        let added = added.map_or_else(|| self.state_dir.log().new_files(&entry), Ok);
         let added = added.unwrap_or_else(|error| {
             tracing::debug!(%error, "the index will not learn of the new files");
             Vec::new()
@@ -131,14 +131,7 @@ impl OpenTable {
         if self.has_mirror() || remembered.properties.contains_key(MIRROR_PROPERTY) {
             self.hooks.mirror(self.table())?;
         }
-        let steps = prepare::file_steps(
-            self.table(),
-            transaction,
-            &self.already_retired,
-            proposal.has_catalog(),
-        )?;
-        prepare::require_reachable(&self.state_dir.paths, workspace, &steps)?;
-        prepare::require_removable(&self.state_dir, &steps)?;
+        let steps = self.checked_steps(proposal)?;
 
         // A link costs next to nothing. A copy costs much, so it is made only if an undo may need it.
         if self.has_lock() || is_change && remembered.keeps_retired() {
@@ -160,7 +153,8 @@ impl OpenTable {
         unsynced.insert(self.state_dir.commit_folders().path);
 
         // A first commit also needs the table's folder, and the marker that leads to the log.
-        if self.head.is_none() {
+        let is_first = self.head.is_none();
+        if is_first {
             if !self.lock.table_exists {
                 self.lock.create_table(&self.state_dir.paths)?;
             }
@@ -171,8 +165,44 @@ impl OpenTable {
         workspace.syncer.wait()?;
 
         // Last, so that another program has the least time to slip in unnoticed.
-        prepare::require_unchanged(workspace, transaction, &entry.steps)?;
+        let state_dir = &self.state_dir;
+        let confirm_mark = || {
+            if is_first {
+                state_dir.confirm_mark()
+            } else {
+                Ok(())
+            }
+        };
+        requests::both(&*workspace.table.store, confirm_mark, || {
+            prepare::require_unchanged(workspace, transaction, &entry.steps)
+        })?;
         Ok(entry)
+    }
+
+    /// The steps that publish the proposal's files, if the store will let them be logged and taken.
+    fn checked_steps(&self, proposal: &Proposal) -> Result<FileSteps> {
+        let workspace = proposal.workspace;
+        let find_steps = || {
+            let steps = prepare::file_steps(
+                self.table(),
+                proposal.transaction,
+                &self.already_retired,
+                proposal.has_catalog(),
+            )?;
+            prepare::require_reachable(&self.state_dir.paths, workspace, &steps)?;
+            prepare::require_removable(&self.state_dir, &steps)?;
+            Ok(steps)
+        };
+        let probe = || workspace.require_create_if_absent();
+        let found = requests::both(&*workspace.table.store, probe, find_steps);
+        // Another run's vacuum may have deleted the probe between its two writes.
+        if let Err(error) = &found
+            && error.kind() == ErrorKind::Refused
+            && self.state_dir.paths.objects().is_some()
+        {
+            self.require_not_overtaken()?;
+        }
+        Ok(found?.1)
     }
 
     /// Appends the entry to the log, after any commits that other runs have made outside the read

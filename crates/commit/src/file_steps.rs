@@ -1,5 +1,7 @@
 //! The files that a commit moves into and out of a table, as the log stores them.
 
+use std::collections::BTreeMap;
+
 use keepone_store::{Stat, path};
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +56,17 @@ impl FileSteps {
     pub fn new_files(&self) -> impl Iterator<Item = &FileRecord> {
         let replacements = self.replace.iter().map(|step| &step.new);
         self.add.iter().chain(replacements)
+    }
+
+    /// [`Self::new_files`] as they are in the table, given the versions that their uploads got, by path.
+    pub fn new_files_in(&self, upload_versions: &BTreeMap<String, String>) -> Vec<TableFile> {
+        let mut files = Vec::from_iter(self.new_files().map(FileRecord::file));
+        for file in &mut files {
+            if let Some(version) = upload_versions.get(&file.path) {
+                file.stat.version.clone_from(version);
+            }
+        }
+        files
     }
 
     /// The data files that leave the table.

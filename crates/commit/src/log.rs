@@ -12,6 +12,7 @@ use keepone_store::{Kind, Location};
 use crate::entry::Entry;
 use crate::file_steps::TableFile;
 use crate::folders::{names_in, remove_file};
+use crate::requests;
 
 /// Begins the name of the empty file that says which commit was published last.
 const PUBLISHED: &str = "published-";
@@ -28,7 +29,7 @@ pub struct Log<'a> {
 }
 
 /// How far a log has come. 0 stands for no commit.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Position {
     pub published: u64,
     pub last: u64,
@@ -159,15 +160,15 @@ impl<'a> Log<'a> {
     /// Needs no sync: if the flag is lost, the next run finds every step already done.
     pub fn flag_published(&self, number: u64) -> Result<()> {
         let flag = self.published_flag(number);
-        let others = self.published_flags()?;
         if self.is_on_disk()
-            && let Some(&earlier) = others.first()
+            && let Some(&earlier) = self.published_flags()?.first()
         {
             let earlier = self.published_flag(earlier);
             return flag.store.rename(&earlier.path, &flag.path);
         }
         // The greatest flag counts, so one that a stalled run writes late does no harm.
-        flag.write_once(&[])?;
+        let raise = || flag.write_once(&[]);
+        let (others, ()) = requests::both(&*flag.store, || self.published_flags(), raise)?;
         for other in others {
             if other < number {
                 remove_file(&self.published_flag(other))?;
@@ -199,16 +200,7 @@ impl<'a> Log<'a> {
 
     /// The new files of a published entry, as they then were in the table.
     pub fn new_files(&self, entry: &Entry) -> Result<Vec<TableFile>> {
-        let mut versions = self.upload_versions(entry)?;
-        let mut files = Vec::new();
-        for new in entry.steps.new_files() {
-            let mut file = new.file();
-            if let Some(version) = versions.remove(&new.path) {
-                file.stat.version = version;
-            }
-            files.push(file);
-        }
-        Ok(files)
+        Ok(entry.steps.new_files_in(&self.upload_versions(entry)?))
     }
 
     /// Without them the files match nothing in the table, so an undo refuses: that is safe.

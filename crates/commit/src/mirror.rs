@@ -48,16 +48,10 @@ pub struct PublishedFiles {
 impl PublishedFiles {
     /// `versions` are those of the entry's completed uploads, by path.
     pub(crate) fn of(entry: &Entry, versions: &BTreeMap<String, String>) -> Self {
-        let mut added: Vec<TableFile> = entry.steps.new_files().map(FileRecord::file).collect();
-        for file in &mut added {
-            if let Some(version) = versions.get(&file.path) {
-                file.stat.version.clone_from(version);
-            }
-        }
         Self {
             operation: entry.operation.clone(),
             is_vacuum: entry.is_vacuum(),
-            added,
+            added: entry.steps.new_files_in(versions),
             removed: entry.steps.old_files().map(FileRecord::file).collect(),
         }
     }

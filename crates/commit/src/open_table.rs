@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use keepone_base::{Error, ErrorKind, Result};
+use keepone_base::{Error, Result};
 use keepone_store::{Location, Sharing};
 
 use crate::cleanup::Cleanup;
@@ -21,8 +21,8 @@ use crate::paths::TablePaths;
 use crate::prepare::AlreadyRetired;
 use crate::publish::{Round, publish};
 use crate::state_dir::StateDir;
-use crate::state_pointer;
 use crate::workspace::Workspace;
+use crate::{requests, state_pointer};
 
 /// How often a reader with no lock to wait on looks whether a commit has been published.
 const LOOKS: u32 = 10;
@@ -52,6 +52,8 @@ pub struct OpenOptions<'a> {
     pub longest_wait: Option<Duration>,
     /// Asked now and then while waiting.
     pub cancelled: Option<&'a (dyn Fn() -> bool + Sync)>,
+    /// Refuses a folder that is no table. Nothing is locked or changed unless it has succeeded.
+    pub admit: Option<&'a (dyn Fn() -> Result<()> + Sync)>,
     /// Called once, if and when the waiting begins.
     pub on_wait: Option<&'a (dyn Fn() + Sync)>,
 }
@@ -90,7 +92,9 @@ pub struct OpenTable {
 impl OpenTable {
     /// A writer finishes an unpublished commit and clears what is revoked. A reader gets a conflict instead.
     pub fn open(table: &Location, access: Access, options: &OpenOptions) -> Result<Self> {
-        let (mut open, position) = Self::read(table, access, options).map_err(uncommitted)?;
+        let admit = || options.admit.map_or(Ok(()), |admit| admit());
+        let read = || Self::read(table, access, options).map_err(uncommitted);
+        let ((), (mut open, position)) = requests::both(&*table.store, admit, read)?;
         tracing::debug!(%table, ?access, last_commit = position.last, "opened");
         if access == Access::Write {
             open.recover(position)?;
@@ -127,7 +131,7 @@ impl OpenTable {
 
         let state_dir = StateDir::find(paths, &names)?;
         let log = state_dir.log();
-        let mut position = log.position()?;
+        let mut position = state_dir.position_when_found()?;
         if access != Access::Write && !state_dir.paths.has_lock() {
             // The commit may be a live run's, and about to be published.
             for look in 1..=LOOKS {
@@ -215,12 +219,17 @@ impl OpenTable {
     /// Deletes what the last commit, now published, has made needless.
     pub fn clean_up_after_commit(&self) -> Result<()> {
         let cleanup = self.cleanup();
-        let failed = |error| not_cleaned_up(self.head_number(), error);
         // One process on a disk deletes each unwanted file as it drops it.
-        if !self.has_lock() || self.is_shared {
-            cleanup.trim_last_commit().map_err(failed)?;
-        }
-        cleanup.delete_expired().map_err(failed)
+        let has_leftovers = !self.has_lock() || self.is_shared;
+        let trim = || {
+            if has_leftovers {
+                cleanup.trim_last_commit()?;
+            }
+            Ok(())
+        };
+        requests::both(&*self.table().store, trim, || cleanup.delete_expired())
+            .map_err(|error| not_cleaned_up(self.head_number(), error))?;
+        Ok(())
     }
 
     pub fn cleanup(&self) -> Cleanup<'_> {
@@ -287,20 +296,10 @@ impl OpenTable {
         let paths = &self.state_dir.paths;
         let folder = self.state_dir.fresh_commit_folder(self.head_number() + 1);
         paths.make_state_folder(&folder, &mut self.lock.made_folders)?;
-        // Found out now, these two spare the run its work.
+        // Found out now, this spares the run its work.
         paths.require_reachable(&folder, &paths.table)?;
         let workspace = Workspace::new(paths.table.clone(), folder, String::new());
         self.workspace = Some(workspace.clone());
-        if paths.objects().is_some()
-            && let Err(error) = workspace.require_create_if_absent()
-        {
-            self.abandon_workspace();
-            // Another run's vacuum may have deleted the probe between its two writes.
-            if error.kind() == ErrorKind::Refused {
-                self.require_not_overtaken()?;
-            }
-            return Err(error);
-        }
         Ok(workspace)
     }
 
@@ -333,6 +332,7 @@ impl OpenTable {
         }
         if !self.state_dir.is_marked {
             self.state_dir.mark_table(&mut self.lock.made_folders)?;
+            self.state_dir.confirm_mark()?;
         }
         let cache = self.state_dir.cache();
         let paths = &self.state_dir.paths;

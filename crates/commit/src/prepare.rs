@@ -118,10 +118,8 @@ fn stale_companions_in(table: &Location, folder: &str, changed: &[&str]) -> Resu
         }
     };
 
-    let mut summaries = Vec::new();
-    for name in SUMMARIES {
-        summaries.extend(find(name)?);
-    }
+    let summaries = requests::map(&*table.store, &SUMMARIES, |name| find(name))?;
+    let summaries = Vec::from_iter(summaries.into_iter().flatten());
     let mut stale = Vec::new();
     let summary_names = summaries.iter().map(|file| path::name(&file.path));
     for name in changed.iter().copied().chain(summary_names) {

@@ -28,6 +28,15 @@ pub fn each<T: Sync>(
     Ok(())
 }
 
+/// Makes two calls whose order does not matter. See [`parallel::both`].
+pub fn both<A: Send, B>(
+    store: &dyn Store,
+    first: impl Fn() -> Result<A> + Sync,
+    second: impl FnOnce() -> Result<B>,
+) -> Result<(A, B)> {
+    parallel::both(store.requests_at_once() > 1, first, second)
+}
+
 /// As [`each`], for syncs and deletions, which are slow enough to overlap on a disk too.
 pub fn each_slow<T: Sync>(
     store: &dyn Store,

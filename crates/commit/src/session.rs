@@ -162,6 +162,11 @@ impl Session {
         self.cache.clone()
     }
 
+    /// False for a table that keepone has never written or indexed. It spares a server a request.
+    pub fn may_have_cache(&self) -> bool {
+        self.owner().map_or(true, |open| open.state_dir.is_marked)
+    }
+
     /// Makes [`Session::cache`], which then stays with the table even if nothing is ever committed.
     pub fn create_cache(&self) -> Result<Location> {
         self.owner()?.create_cache().map_err(uncommitted)

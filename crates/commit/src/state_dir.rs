@@ -7,7 +7,7 @@ use keepone_store::{Location, nearest_folder, path};
 
 use crate::entry::Entry;
 use crate::folders::{Tree, names_in, remove_file};
-use crate::log::Log;
+use crate::log::{Log, Position};
 use crate::marker::Marker;
 use crate::moves::{self, Owner};
 use crate::names::{random_token, token_of};
@@ -68,6 +68,15 @@ impl StateDir {
 
     pub fn log(&self) -> Log<'_> {
         Log::of(&self.folder)
+    }
+
+    /// How far the log has come, for a run that has just found this folder.
+    pub fn position_when_found(&self) -> Result<Position> {
+        // The marker comes before the first commit, and a server was asked for it a moment ago.
+        if !self.is_marked && !self.paths.has_lock() {
+            return Ok(Position::default());
+        }
+        self.log().position()
     }
 
     /// Holds what can be rebuilt from the table's files.
@@ -138,11 +147,12 @@ impl StateDir {
     }
 
     /// Marks the table as this folder's, in place of any marker that a copy brought along.
+    /// [`Self::confirm_mark`] must follow.
     pub fn mark_table(&mut self, made_folders: &mut Vec<String>) -> Result<()> {
         let paths = &self.paths;
         paths.make_state_folder(&self.log().folder(), made_folders)?;
         if !paths.has_lock() {
-            claim::mark(paths, &self.marker)?;
+            self.marker_file().write_once(&[])?;
             self.is_marked = true;
             return Ok(());
         }
@@ -158,6 +168,14 @@ impl StateDir {
             self.marker_file().write(&[])?;
         }
         state_pointer::write(paths, &names)
+    }
+
+    /// Fails if, with no lock to keep it out, another run has marked the table as another state's.
+    pub fn confirm_mark(&self) -> Result<()> {
+        if self.paths.has_lock() {
+            return Ok(());
+        }
+        claim::confirm(&self.paths, &self.marker)
     }
 
     /// Takes back the marker and this folder, if they serve neither a commit nor a cache.

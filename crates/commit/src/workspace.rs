@@ -98,6 +98,9 @@ impl Workspace {
     /// Some servers take the condition and ignore it. Two runs would then both believe that they
     /// had committed.
     pub fn require_create_if_absent(&self) -> Result<()> {
+        if !matches!(self.folder.store.kind(), Kind::Objects(_)) {
+            return Ok(());
+        }
         let probe = self.folder.join("probe");
         probe.write_once(&[])?;
         match probe.write(&[]) {

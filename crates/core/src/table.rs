@@ -256,6 +256,7 @@ impl Table {
     pub(crate) fn resources(&self) -> Resources {
         Resources {
             threads: self.threads,
+            is_on_server: self.location.contains("://"),
             memory_limit: self.memory_limit,
             storage_options: self.storage_options.clone(),
             observer: self.observer.clone(),

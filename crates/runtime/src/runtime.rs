@@ -16,14 +16,22 @@ use crate::storage::Storage;
 /// A thread at work holds about one row group. Fewer threads run where the limit has no room for that.
 const MEMORY_PER_THREAD: u64 = 128 << 20;
 
+/// On a server's table, so many work even on fewer cores, since each also waits for its requests.
+const THREADS_FOR_A_SERVER: usize = 8;
+/// Those beyond the cores gain less and hold parts of uploads, so they run only where memory is ample.
+const MEMORY_PER_EXTRA_THREAD: u64 = 512 << 20;
+
 /// Enough to hide a server's latency, and far below what S3 allows on one prefix.
 const WAITING_THREADS: usize = 32;
 
 /// What the caller grants a command. The parts that can be serialised also reach a cluster's tasks.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Resources {
-    /// The default is one thread a core.
+    /// The default is one thread a core, or more for a table on a server.
     pub threads: Option<usize>,
+    /// Whether the table is named by a URL.
+    #[serde(skip)]
+    pub is_on_server: bool,
     /// In bytes. The default is half of the machine's memory.
     pub memory_limit: Option<u64>,
     /// Settings for object stores and HDFS. They may hold secrets.
@@ -83,7 +91,12 @@ impl Runtime {
         let limit = resources.memory_limit.unwrap_or_else(memory::default_limit);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads_with_room = (limit / MEMORY_PER_THREAD) as usize;
-        let threads = resources.threads.unwrap_or(cores).min(threads_with_room);
+        let mut usual = cores;
+        if resources.is_on_server {
+            let with_ample_room = (limit / MEMORY_PER_EXTRA_THREAD) as usize;
+            usual = cores.max(THREADS_FOR_A_SERVER.min(with_ample_room));
+        }
+        let threads = resources.threads.unwrap_or(usual).min(threads_with_room);
         let memory_limit = usize::try_from(limit).unwrap_or(usize::MAX);
         Self {
             threads: threads.max(1),

@@ -47,10 +47,20 @@ impl FileOpener {
     }
 
     pub fn open(&self, format: &dyn Format, file: &TableFile) -> Result<Arc<dyn DataFile>> {
+        self.open_from(self.source(file), format, file)
+    }
+
+    /// As [`Self::open`], through a source that may have some of the file's bytes at hand.
+    pub(crate) fn open_from(
+        &self,
+        source: Arc<dyn Source>,
+        format: &dyn Format,
+        file: &TableFile,
+    ) -> Result<Arc<dyn DataFile>> {
         if let Some(Some((data, _))) = lock(&self.opened).get(&file.path) {
             return Ok(data.clone());
         }
-        let data = format.open(self.source(file))?;
+        let data = format.open(source)?;
         let footer =
             (data.blocks().len() + 1) * data.schema().fields().len() * FOOTER_BYTES_PER_CHUNK;
         let kept = self

@@ -15,16 +15,17 @@ const SQL_WORDS: &str = "all and any array case cast current_date current_time c
 
 /// One thing to look for in one folder.
 enum Probe<'a> {
+    File,
     Marker { name: &'a str, kind: &'a str },
     IcebergMetadata,
 }
 
-/// Refuses a folder that is, or is a part of, a table of another engine.
+/// Refuses a file, and a folder that is, or is a part of, a table of another engine.
 pub fn check_root(runtime: &Runtime, root: &Location) -> Result<()> {
     let mut upwards = vec![root.path.as_str()];
     upwards.extend(path::ancestors(&root.path));
 
-    let mut probes = Vec::new();
+    let mut probes = vec![(root.path.as_str(), Probe::File)];
     for &folder in &upwards {
         for (name, kind) in MARKERS {
             probes.push((folder, Probe::Marker { name, kind }));
@@ -41,6 +42,7 @@ pub fn check_root(runtime: &Runtime, root: &Location) -> Result<()> {
 
     runtime.map_waiting(&probes, |(folder, probe)| {
         let outcome = match probe {
+            Probe::File => check_is_no_file(root),
             Probe::Marker { name, kind } => check_marker(root, folder, name, kind),
             Probe::IcebergMetadata => check_iceberg(root, folder),
         };
@@ -53,6 +55,15 @@ pub fn check_root(runtime: &Runtime, root: &Location) -> Result<()> {
             outcome => outcome,
         }
     })?;
+    Ok(())
+}
+
+fn check_is_no_file(root: &Location) -> Result<()> {
+    if root.stat()?.is_some_and(|stat| !stat.is_folder) {
+        return Err(Error::refused(format_args!(
+            "{root} is a file, but a table is a folder; the table comes first, then the batch"
+        )));
+    }
     Ok(())
 }
 

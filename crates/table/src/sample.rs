@@ -4,7 +4,7 @@ mod selection;
 
 use std::sync::Arc;
 
-use keepone_base::{Error, ErrorKind, Result, Source};
+use keepone_base::{Error, ErrorKind, ReadAhead, Result, Source};
 use keepone_catalog::Registry;
 use keepone_commit::TableFile;
 use keepone_format::{DataFile, Format};
@@ -17,6 +17,11 @@ use crate::columns::same_name;
 use crate::description::Description;
 use crate::file_opener::FileOpener;
 use crate::folders::{FolderListing, Folders, Levels, PartitionFolder};
+
+/// So many of a file's first bytes tell its format.
+const MAGIC_BYTES: u64 = 4;
+/// So many of its last bytes are fetched along with those, since its format will ask for them.
+const LIKELY_FOOTER: u64 = 16 << 10;
 
 /// Columns, and values of them whose folders should be tried first.
 pub type Hint = Levels;
@@ -192,21 +197,26 @@ fn unpadded(value: &Option<String>) -> Option<&str> {
 
 /// Opens a file in the described format, or else in the one that its first bytes show.
 pub fn open(files: &FileOpener, description: &Description, file: &TableFile) -> Result<Sample> {
+    let source = Arc::new(ReadAhead::new(files.source(file)));
     let table_format = match description.format {
         Some(format) => format,
-        None => recognise(files.source(file).as_ref())?,
+        None => {
+            let size = source.size();
+            source.expect([0..MAGIC_BYTES, size.saturating_sub(LIKELY_FOOTER)..size])?;
+            recognise(source.as_ref())?
+        }
     };
     let format = description.file_format(table_format)?;
     Ok(Sample {
         file: file.clone(),
         table_format,
-        data: files.open(format.as_ref(), file)?,
+        data: files.open_from(source, format.as_ref(), file)?,
         format,
     })
 }
 
 pub fn recognise(source: &dyn Source) -> Result<TableFormat> {
-    let advice = match &source.read(0..source.size().min(4))?[..] {
+    let advice = match &source.read(0..source.size().min(MAGIC_BYTES))?[..] {
         b"PAR1" | b"PARE" => return Ok(TableFormat::Parquet),
         [b'O', b'R', b'C', ..] => return Ok(TableFormat::Orc),
         // Read as text, JSON would get lines in another format between its own.

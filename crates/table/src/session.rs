@@ -29,15 +29,14 @@ pub fn open_session(
         None => None,
     };
 
-    if root.stat()?.is_some_and(|stat| !stat.is_folder) {
-        return Err(Error::refused(format_args!(
-            "{root} is a file, but a table is a folder; the table comes first, then the batch"
-        )));
-    }
-    refusals::check_root(runtime, &root)?;
-    if address.is_none() {
-        refusals::require_whole_table(&root)?;
-    }
+    let is_named_by_folder = address.is_none();
+    let admit = || {
+        refusals::check_root(runtime, &root)?;
+        if is_named_by_folder {
+            refusals::require_whole_table(&root)?;
+        }
+        Ok(())
+    };
 
     let access = match access {
         Access::Write if options.dry_run => Access::DryRun,
@@ -61,6 +60,7 @@ pub fn open_session(
         skip_hooks: options.skip_catalog,
         longest_wait: options.wait,
         cancelled: Some(&|| runtime.cancelled()),
+        admit: Some(&admit),
         on_wait: Some(&on_wait),
     };
     let session = Session::open(&root, access, &open_options)?;

@@ -17,17 +17,24 @@ use serde_json::Value;
 use self::publication::Publication;
 pub use self::publication::Round;
 use crate::entry::Entry;
-use crate::file_steps::{FileRecord, Replacement};
-use crate::flags;
+use crate::file_steps::{FileRecord, Replacement, TableFile};
 use crate::folders::remove_file;
 use crate::hooks::{Hook, Hooks};
 use crate::mirror::{MirrorSite, PublishedFiles};
 use crate::outcome::{after_commit, ignore, in_doubt};
 use crate::state_dir::StateDir;
+use crate::{flags, requests};
 
 /// Makes the table what the entry says. If another program has changed a file meanwhile, the
 /// commit still ends here, with nothing of either side deleted, and the error says so.
-pub fn publish(state_dir: &StateDir, hooks: &Hooks, entry: &Entry, round: Round) -> Result<()> {
+///
+/// Gives the new files, unless another run was faster.
+pub fn publish(
+    state_dir: &StateDir,
+    hooks: &Hooks,
+    entry: &Entry,
+    round: Round,
+) -> Result<Option<Vec<TableFile>>> {
     let start = Instant::now();
     let number = entry.number;
     let log = state_dir.log();
@@ -48,7 +55,10 @@ pub fn publish(state_dir: &StateDir, hooks: &Hooks, entry: &Entry, round: Round)
     let publication = Publication::new(state_dir, entry, round);
     let Err(failure) = take_steps(&publication, hooks, takes_hook_steps) else {
         tracing::debug!(commit = number, elapsed = ?start.elapsed(), "published");
-        return publication.report_interference();
+        publication.report_interference()?;
+        return Ok(Some(
+            entry.steps.new_files_in(&publication.upload_versions()),
+        ));
     };
 
     let (Failure::Files(error) | Failure::Hook(error)) = &failure;
@@ -56,7 +66,7 @@ pub fn publish(state_dir: &StateDir, hooks: &Hooks, entry: &Entry, round: Round)
         tracing::debug!(%error, commit = number, "another run has published the commit");
         let lowered = flags::lower_publishing(table, number);
         ignore(lowered, "the next writer will remove the flag");
-        return Ok(());
+        return Ok(None);
     }
     match failure {
         Failure::Files(error) => Err(unpublished(entry, error)),
@@ -113,18 +123,27 @@ fn take_steps(
     call_hooks(publication, hooks, |hook, steps| hook.conclude(steps))?;
 
     let versions = publication.upload_versions();
-    log.keep_versions(entry.number, &versions)?;
+    let keep_versions = || log.keep_versions(entry.number, &versions);
     if entry.mirrored {
+        keep_versions()?;
         // No commit follows an unpublished one, so the mirror gets them in the order of the log.
         let site = MirrorSite::new(publication.state_dir, Some(entry));
         let files = PublishedFiles::of(entry, &versions);
         all_hooks.mirror(table)?.follow(&site, &files)?;
+        lower_flags(publication)?;
+    } else {
+        requests::both(&*table.store, keep_versions, || lower_flags(publication))?;
     }
+    Ok(log.flag_published(entry.number)?)
+}
+
+/// Says in the table that its files are those of a whole commit.
+fn lower_flags(publication: &Publication) -> Result<()> {
+    let Publication { entry, table, .. } = *publication;
     if let Some(number) = entry.removes_state_flag {
         remove_file(&flags::state_flag(table, number))?;
     }
-    flags::lower_publishing(table, entry.number)?;
-    Ok(log.flag_published(entry.number)?)
+    flags::lower_publishing(table, entry.number)
 }
 
 /// The flag is durable before any file changes, so that no result of the state is ever without it.

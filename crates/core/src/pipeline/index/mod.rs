@@ -65,6 +65,9 @@ impl Index {
     /// The table's index. `None` if it has none that this run can use.
     pub fn open(work: Work) -> Option<Self> {
         let table = work.stored.table;
+        if !table.session.may_have_cache() {
+            return None;
+        }
         let folder = table.session.cache();
         match Manifest::load(&folder) {
             Ok(Loaded::Missing) => None,
