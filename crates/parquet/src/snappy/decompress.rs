@@ -60,7 +60,7 @@ fn quick_steps(
                 break;
             }
         }
-        (read, written) = (read + tag.size as usize, written + len);
+        (read, written) = (read + Tag::size_of(input[0]), written + len);
     }
     (read, written)
 }

@@ -75,7 +75,6 @@ impl Element {
 #[repr(align(16))]
 pub struct Tag {
     pub len: u32,
-    pub size: u32,
     /// A short literal poses as a match from far enough back not to overlap itself.
     distance: u32,
     distance_mask: u32,
@@ -92,7 +91,7 @@ impl Tag {
         tag & 3 == LITERAL
     }
 
-    /// The size of a usual element. Each step of a walk waits for this, and the table is slower.
+    /// The size of a usual element. Each step of a walk waits for this, and a table would be slower.
     #[inline]
     pub fn size_of(tag: u8) -> usize {
         let tag = usize::from(tag);
@@ -113,7 +112,6 @@ impl Tag {
 static TAGS: [Tag; 256] = {
     let mut tags = [Tag {
         len: 1 << 31,
-        size: 0,
         distance: 0,
         distance_mask: 0,
     }; 256];
@@ -123,19 +121,16 @@ static TAGS: [Tag; 256] = {
         tags[tag] = match tag as u8 & 3 {
             LITERAL if tag >> 2 < SHORT_LITERAL => Tag {
                 len: high + 1,
-                size: high + 2,
                 distance: 64,
                 distance_mask: 0,
             },
             MATCH_1 => Tag {
                 len: (high & 7) + 4,
-                size: 2,
                 distance: high >> 3 << 8,
                 distance_mask: 0xff,
             },
             MATCH_2 => Tag {
                 len: high + 1,
-                size: 3,
                 distance: 0,
                 distance_mask: 0xffff,
             },

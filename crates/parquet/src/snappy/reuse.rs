@@ -10,7 +10,7 @@ use super::element::{Element, MAX_DISTANCE, MAX_MATCH, MIN_MATCH, Tag, put_liter
 use crate::thrift::{get_varint, put_varint};
 
 /// Between closer edits, so many matches must be rewritten that finding them afresh is as quick.
-const SHORTEST_AVERAGE_RUN: usize = 1024;
+const SHORTEST_AVERAGE_RUN: usize = 16 << 10;
 /// More new bytes in one place than this are compressed.
 const LONGEST_LITERAL: usize = 256;
 /// Each reuse compresses a little worse. Whenever the ratio passes a power of this, the page is
