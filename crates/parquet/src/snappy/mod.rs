@@ -9,7 +9,7 @@ mod reuse;
 
 pub use compress::compress;
 pub use decompress::decompress;
-pub use reuse::{Run, recompress, tune};
+pub use reuse::{Run, recompress};
 
 #[cfg(test)]
 mod tests {

@@ -42,7 +42,7 @@ impl Run {
 ///
 /// `old` is a valid stream. `runs` ascend on both sides, and their bytes are equal on both.
 pub fn recompress(old: &[u8], head: &[u8], new: &[u8], runs: &[Run]) -> Option<Vec<u8>> {
-    if runs.is_empty() || new.len() / runs.len() < tune("RUN", SHORTEST_AVERAGE_RUN) {
+    if runs.is_empty() || new.len() / runs.len() < SHORTEST_AVERAGE_RUN {
         return None;
     }
     let (old_size, _) = get_varint(old)?;
@@ -50,10 +50,6 @@ pub fn recompress(old: &[u8], head: &[u8], new: &[u8], runs: &[Run]) -> Option<V
     let step = |packed: usize, plain: f64| (packed as f64 / plain).log(RATIO_STEP).floor();
     let new_size = (head.len() + new.len()) as f64;
     (step(out.len(), new_size) <= step(old.len(), old_size as f64)).then_some(out)
-}
-
-pub fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
 
 pub(super) fn reuse(old: &[u8], head: &[u8], new: &[u8], runs: &[Run]) -> Option<Vec<u8>> {
