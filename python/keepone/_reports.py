@@ -237,6 +237,8 @@ class DescribeReport:
     format: str
     columns: list[Column]
     partition_columns: list[Column]
+    bucket_layout: dict[str, Any] | None
+    """Its `columns`, `count`, `bucketing` and `sorted_by`."""
     mixed_columns: list[MixedColumn]
     rows: int | None
     """None for text, which has no footers."""

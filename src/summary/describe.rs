@@ -28,6 +28,13 @@ pub fn describe(report: &DescribeReport) -> String {
     if !report.columns.is_empty() || !report.partition_columns.is_empty() {
         parts.push(columns(report));
     }
+    if let Some(layout) = &report.bucket_layout {
+        let terms = Vec::from_iter(layout.sorted_by.iter().map(ToString::to_string));
+        parts.push(match &terms[..] {
+            [] => format!("It has {layout}, not sorted."),
+            terms => format!("It has {layout}, sorted by {}.", terms.join(", ")),
+        });
+    }
     if !report.mixed_columns.is_empty() {
         parts.push(
             "Some columns differ between files; `keepone compact --align` makes them alike."

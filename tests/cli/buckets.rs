@@ -148,6 +148,29 @@ fn a_layout_that_the_files_do_not_have_is_refused() {
 }
 
 #[test]
+fn a_forgotten_sort_order_is_warned_of_and_can_be_mended() {
+    let shell = three_buckets();
+    let sorted: String = (1..30).map(|row| format!("{},a\n", 3 * row)).collect();
+    shell.write("t/000000_0", &sorted);
+    shell.write("new.csv", "id,note\n0,z\n");
+    let merge = format!("merge t new.csv --key id {TEXT} {HIVE}");
+    assert!(shell.remarks(&merge).contains("without --sorted-by"));
+    assert!(
+        shell
+            .says(0, "describe t")
+            .contains("3 buckets by the hive1 hash of id, not sorted")
+    );
+
+    shell.run("undo t");
+    assert_eq!(shell.remarks(&format!("{merge} --sorted-by id")), "");
+    assert_eq!(texts(&shell)[0], format!("0,z\n{sorted}"));
+    assert_eq!(
+        shell.run("describe t")["bucket_layout"]["sorted_by"][0]["name"],
+        "id"
+    );
+}
+
+#[test]
 fn only_set_changes_a_remembered_layout() {
     let shell = three_buckets();
     shell.run(&format!(

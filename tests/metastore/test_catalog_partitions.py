@@ -25,6 +25,19 @@ def test_a_merge_registers_and_drops_partitions_and_undo_takes_that_back(orders)
     assert not (orders.folder / "day=3").exists()
 
 
+def test_a_run_that_passes_over_the_catalog_says_so(orders, tmp_path):
+    orders.merge("--key", "id", id=[4], note=["d"], day=[1])
+    batch = tmp_path / "new.csv"
+    batch.write_text("id,note,day\n5,e,9\n")
+    [warning] = keepone("merge", orders.folder, batch, "--key", "id")["warnings"]
+    assert orders.url in warning
+    assert orders.names() == ["day=1", "day=2"]
+
+    keepone("undo", orders.folder)
+    assert keepone("merge", orders.url, batch, "--key", "id")["warnings"] == []
+    assert orders.names() == ["day=1", "day=2", "day=9"]
+
+
 def test_a_dry_run_changes_nothing(orders):
     before = orders.entry(), orders.partitions()
     report = orders.merge("--key", "id", "--dry-run", "--add-columns", id=[3], note=["x"], day=[3], more=[1])

@@ -64,8 +64,9 @@ pub use keepone_base::{Error, ErrorKind, Result};
 pub use keepone_batch::Feed;
 pub use keepone_format::panic_is_contained;
 pub use keepone_options::{
-    Batch, BatchFormat, Bucketing, DateOrder, Dedupe, Delete, FolderStyle, Ingest, Keep, Merge,
-    MissingColumns, NullKeys, Reach, RowLimit, Rule, Set, SnapshotFormat, TableFormat, Window,
+    Batch, BatchFormat, BucketLayout, Bucketing, DateOrder, Dedupe, Delete, FolderStyle, Ingest,
+    Keep, Merge, MissingColumns, NullKeys, Reach, RowLimit, Rule, Set, SnapshotFormat, SortColumn,
+    TableFormat, Window,
 };
 pub use keepone_runtime::{Observer, Traffic};
 pub use keepone_sqlgen::{Dialect, Script, Sql};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use keepone_options::TableFormat;
+use keepone_options::{BucketLayout, TableFormat};
 use keepone_runtime::Traffic;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -211,6 +211,8 @@ pub struct DescribeReport {
     pub columns: Vec<ColumnReport>,
     /// Those that its folders name. One of no declared type is a string.
     pub partition_columns: Vec<ColumnReport>,
+    /// As the catalog declares it, or as the table remembers it.
+    pub bucket_layout: Option<BucketLayout>,
     /// The columns that are not the same in all files.
     pub mixed_columns: Vec<MixedColumn>,
     /// `None` for text, which has no footers.

@@ -198,6 +198,7 @@ keepone_options::options! {
         pub retain: Option<u32> => WRITING.flag("N", number::<u32>()),
 
         /// Keep commits undoable for at least this long, as `7d`, besides `--retain`; remembered.
+        /// Old snapshots last as long.
         pub retain_for: Option<Duration> => WRITING.flag("TIME", Period),
 
         /// Also publish every commit as a read-only Delta table, Iceberg table or both, which
@@ -227,7 +228,7 @@ keepone_options::options! {
         /// Finish the files, and leave out the steps in the metastore.
         pub skip_catalog: bool => RUNNING.of(&[Undo, Recover]).switch(),
 
-        /// Use at most this many threads. The default is one a core.
+        /// Use at most this many threads. The default is one a core, or up to 8 for a table on a server.
         pub threads: Option<usize> => RUNNING.flag("N", number::<NonZeroUsize>()).global(),
 
         /// Spill to `TMPDIR` past this much memory, as `512MiB`. The default is half of the

@@ -74,6 +74,7 @@ crate::options! {
         keep: Option<Keep> => WHICH_ROW_STAYS.flag("ROW", KEEP),
 
         /// Rows whose key is all NULL stop the run (the default), share one key, or all stay.
+        /// They never stop `check`.
         null_keys: Option<NullKeys> => WHICH_ROW_STAYS.flag("HOW", NULL_KEYS),
 
         /// The batch is this tool's change feed. The latest change in the source's log stays.

@@ -155,8 +155,8 @@ impl Projection {
     pub fn locate_new(&self, values: &[String]) -> Result<Location> {
         if let Some((column, value)) = self.first_outside(values) {
             let error = Error::refused(format_args!(
-                "the partition projection of column {} does not include {}, so no query would find its rows; \
-                 extend the projection, change such values with --derive, or discard them with --drop-when",
+                "the partition projection of column {0} does not include {1}, so no query would find its rows; \
+                 compare it with the table's projection.{0}.* properties; extend the projection, change such values with --derive, or discard them with --drop-when",
                 column.name,
                 quoted(value)
             ));

@@ -51,6 +51,7 @@ impl Table {
                 format,
                 columns: report_columns(&table, &columns),
                 partition_columns: report_columns(&table, stored.columns.partition()),
+                bucket_layout: table.description.bucket_layout(),
                 mixed_columns: mixed_columns(stored, &footers, &columns)?,
                 rows: footers_count_rows
                     .then(|| footers.rows.values().copied().fold(0, u64::saturating_add)),

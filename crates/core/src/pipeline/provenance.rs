@@ -28,11 +28,14 @@ pub struct Provenance {
     /// The first of the batch's files.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub batch_files: Vec<String>,
+    /// The table's URL in a catalog, if the commit named it so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    catalog: Option<String>,
 }
 
 impl Provenance {
     /// For a commit of `operation`. Warns if its rule is not the last commit's, unless a pinned key
-    /// has settled that already.
+    /// has settled that already, and if it passes over the catalog that the last one went through.
     pub fn new<'a>(
         table: &OpenTable,
         operation: &Operation,
@@ -45,6 +48,17 @@ impl Provenance {
             last.rule
         };
         let mut provenance = Self::of_files(batch_files);
+        provenance.catalog = table
+            .catalog
+            .as_ref()
+            .map(|entry| entry.address.to_string());
+        if let (Some(url), None) = (last.catalog, &provenance.catalog) {
+            table.runtime.warn(format!(
+                "the last commit named this table {url}, and this run names its folder, so the catalog \
+                 learns of no new partition or column, and keeps its statistics; unless that is meant, \
+                 undo this run, and repeat it with that URL"
+            ));
+        }
         if !operation.applies_rule() {
             provenance.earlier_rule = last_rule;
             return Ok(provenance);
@@ -57,7 +71,7 @@ impl Provenance {
         if is_new_rule && !Pinned::of(&table.session)?.settings.has_key() {
             let options = table.options;
             table.runtime.warn(format!(
-                "the last commit's rule was {last}, and this run's is {}; if the last was right, this has any other refused: {} {last}",
+                "the last commit's rule was {last}, and this run's is {}; if the last was right, pin it, and any other is refused: {} {last}",
                 provenance.rule.as_flags(),
                 set_command(&options.location, options.state.as_deref()),
                 last = last_rule.as_flags(),

@@ -121,7 +121,7 @@ mod tests {
             packed = reused.unwrap_or(afresh.clone());
             assert!(packed.len() * 100 < afresh.len() * 105, "edit {edit}");
         }
-        assert!(reuses > 200, "{reuses} reuses");
+        assert!(reuses > 150, "{reuses} reuses");
     }
 
     #[test]

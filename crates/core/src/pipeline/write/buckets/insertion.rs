@@ -160,7 +160,11 @@ impl<'r> BucketInsertions<'r> {
 }
 
 fn unsorted(stored: ScanContext, file: FileId) -> Error {
-    let advice = stored.table.description.advice_on_buckets();
+    let description = &stored.table.description;
+    let mut advice = description.advice_on_buckets().to_owned();
+    if !description.is_from_catalog() {
+        advice += "; if they are right, undo the commits that lacked --sorted-by, or rewrite the partition with INSERT OVERWRITE";
+    }
     Error::refused(format_args!(
         "its rows are not in the order that the table is sorted by; {advice}"
     ))
