@@ -115,7 +115,7 @@ def test_failed_requests_and_lost_replies_are_tried_again(bucket):
 
 
 def test_a_file_that_is_replaced_between_two_reads_is_not_mixed(bucket):
-    bucket.put("t/a.parquet", parquet(id=[1, 2]))
+    bucket.put("t/a.parquet", parquet(id=range(ROWS)))
     count = itertools.count()
 
     def answer(request, forward):

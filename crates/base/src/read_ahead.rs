@@ -100,6 +100,17 @@ impl Source for ReadAhead {
         self.source.object()
     }
 
+    /// Unless all were announced, the ranges are passed on together, so that they can share requests.
+    fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        if ranges.iter().all(|range| self.lane(range).is_some()) {
+            return ranges
+                .iter()
+                .map(|range| self.read(range.clone()))
+                .collect();
+        }
+        self.source.read_ranges(ranges)
+    }
+
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
         let lane = if self.is_remote && !range.is_empty() {
             self.lane(&range)

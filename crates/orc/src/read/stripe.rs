@@ -86,6 +86,16 @@ impl Stripe {
         self.source.as_ref()
     }
 
+    /// [`Self::source`], for a copy that is made later.
+    pub fn shared_source(&self) -> Arc<dyn Source> {
+        self.source.clone()
+    }
+
+    /// The whole file, of which nothing is fetched ahead.
+    pub fn file_source(&self) -> &Arc<dyn Source> {
+        &self.tail.source
+    }
+
     /// Has a remote store send the streams of these columns together.
     pub fn expect<'a>(&self, columns: impl IntoIterator<Item = &'a Column>) -> Result<()> {
         let parts = columns.into_iter().flat_map(Column::walk);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use keepone_base::{Result, Sink};
+use keepone_base::{JoiningSink, Result, Sink};
 
 use crate::codec::Codec;
 use crate::proto::Message;
@@ -47,7 +47,7 @@ impl Content<'_> {
 }
 
 pub struct Assembly<'a> {
-    sink: &'a mut dyn Sink,
+    sink: JoiningSink<'a>,
     codec: Codec,
     pub written: u64,
     /// With their statistics, by column id.
@@ -58,7 +58,7 @@ impl<'a> Assembly<'a> {
     pub fn start(sink: &'a mut dyn Sink, codec: Codec) -> Result<Self> {
         sink.write(MAGIC)?;
         Ok(Self {
-            sink,
+            sink: JoiningSink::new(sink),
             codec,
             written: MAGIC.len() as u64,
             stripes: Vec::new(),
@@ -74,7 +74,7 @@ impl<'a> Assembly<'a> {
                 .sum::<Result<_>>()?,
             Content::Copied(stripe, range) => self
                 .sink
-                .copy(stripe.source(), range.clone())
+                .copy(&stripe.shared_source(), range.clone())
                 .map(|()| range.end - range.start)?,
         };
         self.written += size;
@@ -93,8 +93,10 @@ impl<'a> Assembly<'a> {
             },
             statistics.to_vec(),
         ));
-        self.put(&Content::Copied(stripe, stripe.span().bytes()))
-            .map(drop)
+        // Straight from the file, so that the copy goes on into the next untouched stripe.
+        let bytes = stripe.span().bytes();
+        self.written += bytes.end - bytes.start;
+        self.sink.copy(stripe.file_source(), bytes)
     }
 
     /// Takes a part for each column id.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use keepone_base::{Error, Sink, Source};
+use keepone_base::{Error, JoiningSink, Sink, Source};
 
 use super::ReadyChunk;
 use crate::fault::{Outcome, damaged, unsupported};
@@ -18,10 +18,8 @@ use crate::thrift::{Record, Value};
 const CHUNK_OVERHEAD: u64 = 24;
 
 pub struct Output<'a> {
-    sink: &'a mut dyn Sink,
+    sink: JoiningSink<'a>,
     position: u64,
-    /// A copy that is put off while the next may continue it. A server copies only long ranges.
-    waiting: Option<(Arc<dyn Source>, Range<u64>)>,
     /// The leaves of which some chunk has other categories than the footer's keys were written for.
     with_other_categories: BTreeSet<usize>,
     groups: Vec<(Record, Vec<PlacedChunk>)>,
@@ -43,9 +41,8 @@ impl<'a> Output<'a> {
     pub fn start(sink: &'a mut dyn Sink, footer: &Record) -> Outcome<Self> {
         let trailing_bytes = footer.encode().len() as u64;
         let mut output = Self {
-            sink,
+            sink: JoiningSink::new(sink),
             position: 0,
-            waiting: None,
             with_other_categories: BTreeSet::new(),
             groups: Vec::new(),
             current: Vec::new(),
@@ -230,30 +227,15 @@ impl<'a> Output<'a> {
 
     fn copy(&mut self, source: &Arc<dyn Source>, range: Range<u64>) -> Outcome<()> {
         self.position += range.end - range.start;
-        match &mut self.waiting {
-            Some((earlier, waiting))
-                if Arc::ptr_eq(earlier, source) && waiting.end == range.start =>
-            {
-                waiting.end = range.end;
-            }
-            _ => {
-                self.finish_copy()?;
-                self.waiting = Some((source.clone(), range));
-            }
-        }
-        Ok(())
+        Ok(self.sink.copy(source, range)?)
     }
 
-    /// Makes the copy that was put off, if there is one.
+    /// As [`JoiningSink::finish_copy`].
     pub fn finish_copy(&mut self) -> Outcome<()> {
-        if let Some((source, range)) = self.waiting.take() {
-            self.sink.copy(source.as_ref(), range)?;
-        }
-        Ok(())
+        Ok(self.sink.finish_copy()?)
     }
 
     fn write(&mut self, bytes: &[u8]) -> Outcome<()> {
-        self.finish_copy()?;
         self.position += bytes.len() as u64;
         Ok(self.sink.write(bytes)?)
     }
