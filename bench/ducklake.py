@@ -33,7 +33,7 @@ def merge(table: Path, batch: str, key: list[str], rule: str) -> float:
     os.chdir(lake)
     partitioned_by = [folder.split("=")[0] for folder in Path(files[0]).parent.relative_to(table).parts]
     con = duckdb.connect()
-    con.sql("SET enable_progress_bar = false; ATTACH 'ducklake:catalog' AS lake (DATA_PATH 'data')")
+    con.sql("SET enable_progress_bar = false; ATTACH 'ducklake:catalog.ducklake' AS lake (DATA_PATH 'data')")
     con.execute("CREATE TABLE lake.t AS FROM read_parquet(?, hive_types_autocast=false) LIMIT 0", [files])
     for column in partitioned_by:
         con.sql(f"ALTER TABLE lake.t SET PARTITIONED BY ({column})")

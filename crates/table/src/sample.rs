@@ -2,8 +2,10 @@
 
 mod selection;
 
+use std::iter::once;
 use std::sync::Arc;
 
+use keepone_base::parallel::both;
 use keepone_base::{Error, ErrorKind, ReadAhead, Result, Source};
 use keepone_catalog::Registry;
 use keepone_commit::TableFile;
@@ -202,8 +204,13 @@ pub fn open(files: &FileOpener, description: &Description, file: &TableFile) -> 
         Some(format) => format,
         None => {
             let size = source.size();
-            source.expect([0..MAGIC_BYTES, size.saturating_sub(LIKELY_FOOTER)..size])?;
-            recognise(source.as_ref())?
+            let fetch_footer = || source.expect(once(size.saturating_sub(LIKELY_FOOTER)..size));
+            both(
+                source.is_remote(),
+                || recognise(source.as_ref()),
+                fetch_footer,
+            )?
+            .0
         }
     };
     let format = description.file_format(table_format)?;
