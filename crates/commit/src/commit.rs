@@ -182,27 +182,44 @@ impl OpenTable {
     /// The steps that publish the proposal's files, if the store will let them be logged and taken.
     fn checked_steps(&self, proposal: &Proposal) -> Result<FileSteps> {
         let workspace = proposal.workspace;
-        let find_steps = || {
-            let steps = prepare::file_steps(
-                self.table(),
-                proposal.transaction,
-                &self.already_retired,
-                proposal.has_catalog(),
-            )?;
-            prepare::require_reachable(&self.state_dir.paths, workspace, &steps)?;
-            prepare::require_removable(&self.state_dir, &steps)?;
-            Ok(steps)
+        let store = &*workspace.table.store;
+        let mut steps = prepare::file_steps(
+            proposal.transaction,
+            &self.already_retired,
+            proposal.has_catalog(),
+        )?;
+        let require_takeable = |steps: &FileSteps| {
+            prepare::require_reachable(&self.state_dir.paths, workspace, steps)?;
+            prepare::require_removable(&self.state_dir, steps)
         };
-        let probe = || workspace.require_create_if_absent();
-        let found = requests::both(&*workspace.table.store, probe, find_steps);
+        let (stale, _) = requests::both(
+            store,
+            || prepare::stale_companions(self.table(), &steps),
+            || {
+                requests::both(
+                    store,
+                    || self.require_create_if_absent(workspace),
+                    || require_takeable(&steps),
+                )
+            },
+        )?;
+        if !stale.is_empty() {
+            prepare::discard(stale, &mut steps);
+            require_takeable(&steps)?;
+        }
+        Ok(steps)
+    }
+
+    fn require_create_if_absent(&self, workspace: &Workspace) -> Result<()> {
+        let probed = workspace.require_create_if_absent();
         // Another run's vacuum may have deleted the probe between its two writes.
-        if let Err(error) = &found
-            && error.kind() == ErrorKind::Refused
-            && self.state_dir.paths.objects().is_some()
+        if probed
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::Refused)
         {
             self.require_not_overtaken()?;
         }
-        Ok(found?.1)
+        probed
     }
 
     /// Appends the entry to the log, after any commits that other runs have made outside the read

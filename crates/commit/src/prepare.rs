@@ -22,9 +22,8 @@ const SUMMARIES: [&str; 2] = ["_metadata", "_common_metadata"];
 /// The files that other processes have retired, by path.
 pub type AlreadyRetired = HashMap<String, Retired>;
 
-/// The steps that publish a transaction's files.
+/// The steps that publish a transaction's files, but for those that [`discard`] adds.
 pub fn file_steps(
-    table: &Location,
     transaction: &Transaction,
     already_retired: &AlreadyRetired,
     may_be_outside_table: bool,
@@ -55,10 +54,17 @@ pub fn file_steps(
         steps.remove.push(record_old(old));
     }
     require_sound_paths(&steps, may_be_outside_table)?;
-    for stale in stale_companions(table, &steps)? {
-        steps.discard.push(record_old(&stale));
-    }
     Ok(steps)
+}
+
+/// Adds the steps that remove [`stale_companions`]. They are held under the numbers after the old files'.
+pub fn discard(stale: Vec<TableFile>, steps: &mut FileSteps) {
+    for (number, file) in (steps.old_files().count() + 1..).zip(stale) {
+        let held_as = format!("{RETIRED}{number}");
+        steps
+            .discard
+            .push(FileRecord::new(file.path, &file.stat, held_as));
+    }
 }
 
 /// Refuses a path that publishing could never create, or that readers would not see.
@@ -83,7 +89,7 @@ fn require_sound_paths(steps: &FileSteps, may_be_outside_table: bool) -> Result<
 }
 
 /// The summaries over the changed files, and the checksums of both.
-fn stale_companions(table: &Location, steps: &FileSteps) -> Result<Vec<TableFile>> {
+pub fn stale_companions(table: &Location, steps: &FileSteps) -> Result<Vec<TableFile>> {
     let mut changed_by_folder: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for file in steps.changed_files() {
         for folder in file.folders_above() {

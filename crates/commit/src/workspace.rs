@@ -1,7 +1,7 @@
 //! The folder of one attempt to commit: its staged files, and then its retired ones.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use keepone_base::{Error, ErrorKind, Result};
 use keepone_store::{Kind, Location, Objects, Upload, UploadOptions, path};
@@ -26,6 +26,8 @@ pub struct Workspace {
     next_file: AtomicU64,
     /// Once set, the files belong to a log entry.
     is_sealed: AtomicBool,
+    /// An object that this process has put here, with its bytes.
+    own_object: OnceLock<(Location, Vec<u8>)>,
 }
 
 /// No listing shows an upload, so a record in the workspace lets another run abort it.
@@ -44,6 +46,7 @@ impl Workspace {
             process_tag,
             next_file: AtomicU64::new(0),
             is_sealed: AtomicBool::new(false),
+            own_object: OnceLock::new(),
         })
     }
 
@@ -82,11 +85,13 @@ impl Workspace {
             id: upload.id().to_owned(),
         };
         let bytes = serde_json::to_vec(&record).map_err(Error::storage)?;
-        if let Err(error) = self.folder.join(record_name).write_once(&bytes) {
+        let file = self.folder.join(record_name);
+        if let Err(error) = file.write_once(&bytes) {
             let aborted = objects.abort_upload(&record.path, &record.id);
             ignore(aborted, "an upload with no parts stays");
             return Err(error);
         }
+        self.own_object.get_or_init(|| (file, bytes));
         Ok(upload)
     }
 
@@ -101,9 +106,15 @@ impl Workspace {
         if !matches!(self.folder.store.kind(), Kind::Objects(_)) {
             return Ok(());
         }
-        let probe = self.folder.join("probe");
-        probe.write_once(&[])?;
-        match probe.write(&[]) {
+        let (probe, bytes) = match self.own_object.get() {
+            Some(object) => object.clone(),
+            None => {
+                let probe = self.folder.join("probe");
+                probe.write_once(&[])?;
+                (probe, Vec::new())
+            }
+        };
+        match probe.write(&bytes) {
             Err(error) if error.kind() == ErrorKind::Conflict => Ok(()),
             Err(error) => Err(error),
             Ok(_) => Err(Error::refused(format_args!(

@@ -1,9 +1,11 @@
 //! Everything about a file but its rows, and how that changes when columns do.
 
+use std::iter::once;
 use std::sync::Arc;
 
 use arrow::datatypes::{FieldRef, SchemaRef};
-use keepone_base::{Error, Result, Sink};
+use keepone_base::parallel::both;
+use keepone_base::{Error, ReadAhead, Result, Sink, Source};
 use keepone_format::{Layout, Writer};
 use keepone_values::{Zone, find_field};
 use twox_hash::XxHash3_128;
@@ -14,9 +16,9 @@ use super::writer::ParquetWriter;
 use crate::Parquet;
 use crate::fault::{Outcome, in_file, unsupported};
 use crate::footer_keys::{self, Change, Limits};
-use crate::metadata::ids::{element, file, physical};
+use crate::metadata::ids::{column, element, file, physical};
 use crate::metadata::{Description, Footer};
-use crate::pages::{Chunk, PageFormat};
+use crate::pages::{Chunk, FIRST_READ, PageFormat};
 use crate::schema::{Shape, with_fields};
 use crate::thrift::{Record, Value};
 use crate::values::Values;
@@ -230,6 +232,21 @@ impl Layout for ParquetLayout {
     }
 }
 
+/// Of the chunk's first data page. A server is asked for its header and the dictionary's together.
+fn first_page_format(chunk: Chunk) -> Outcome<Option<PageFormat>> {
+    let source = ReadAhead::new(chunk.file.source.clone());
+    let data_start = chunk.meta.count(column::DATA_PAGE_OFFSET).unwrap_or(0);
+    if source.is_remote() && !chunk.is_read_whole() && data_start > chunk.range.start {
+        let fetch = |start: u64| source.expect(once(start..start + FIRST_READ));
+        let dictionary_start = chunk.range.start;
+        both(true, || fetch(dictionary_start), || fetch(data_start))?;
+    }
+    let chunk = chunk.read_through(&source);
+    let page = chunk.walk().next(&chunk)?;
+    let codec = chunk.codec()?;
+    Ok(page.map(|page| PageFormat::of(&page, codec)))
+}
+
 /// The writer's choices for each leaf, as these row groups show them.
 fn styles_of(file: &Footer, groups: &[usize]) -> Outcome<Vec<Style>> {
     let mut styles = vec![Style::default(); file.description.schema.leaves.len()];
@@ -237,10 +254,7 @@ fn styles_of(file: &Footer, groups: &[usize]) -> Outcome<Vec<Style>> {
         return Ok(styles);
     };
     let chunk = Chunk::new(file, first, 0)?;
-    let pages = match chunk.walk().next(&chunk)? {
-        Some(page) => PageFormat::of(&page, chunk.codec()?),
-        None => styles[0].format,
-    };
+    let pages = first_page_format(chunk)?.unwrap_or(styles[0].format);
     for (leaf, style) in styles.iter_mut().enumerate() {
         *style = Style::of(&Chunk::new(file, first, leaf)?, pages)?;
         for &group in others {

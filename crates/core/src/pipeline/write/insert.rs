@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::datatypes::{Field, FieldRef, Schema};
 use keepone_base::Result;
+use keepone_base::parallel::both;
 use keepone_commit::{TableFile, extension_of};
 use keepone_format::{Layout, Writer};
 use keepone_runtime::rows::{bytes_of, repeat, with_schema};
@@ -330,11 +331,14 @@ pub(super) fn layout_like(work: Work, model: Option<&TableFile>) -> Result<Arc<d
         return table.format.new_layout(&Arc::new(schema));
     };
     let all: Vec<ColumnId> = columns.data_ids().collect();
-    with_columns(
-        columns,
-        planned_layout(work, table.open(model)?.as_ref())?,
-        &all,
-    )
+    // Staging will need the model's attributes, which a server can be asked for meanwhile.
+    let place = table.folders.locate(&model.path);
+    let (_, layout) = both(
+        place.store.requests_at_once() > 1,
+        || place.attributes(&model.stat),
+        || planned_layout(work, table.open(model)?.as_ref()),
+    )?;
+    with_columns(columns, layout, &all)
 }
 
 pub(super) fn extension_like<'a>(model: Option<&'a TableFile>, layout: &'a dyn Layout) -> &'a str {
