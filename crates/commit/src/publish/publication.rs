@@ -37,6 +37,8 @@ pub struct Publication<'a> {
     /// What other programs did, for the message.
     interference: Mutex<Vec<String>>,
     lacks_new_file: AtomicBool,
+    /// Kept, because the store may fail when it is asked again.
+    is_known_late: AtomicBool,
     /// The versions of the completed uploads, by path.
     upload_versions: Mutex<BTreeMap<String, String>>,
 }
@@ -51,6 +53,7 @@ impl<'a> Publication<'a> {
             unsynced: Mutex::default(),
             interference: Mutex::default(),
             lacks_new_file: AtomicBool::new(false),
+            is_known_late: AtomicBool::new(false),
             upload_versions: Mutex::default(),
         }
     }
@@ -103,7 +106,11 @@ impl<'a> Publication<'a> {
 
     /// Whether another run has finished the commit, so that later ones may have changed its files.
     pub fn is_late(&self) -> Result<bool> {
-        Ok(!self.has_lock() && self.state_dir.log().is_published(self.entry.number)?)
+        if !self.has_lock() && !self.is_known_late.load(SeqCst) {
+            let is_published = self.state_dir.log().is_published(self.entry.number)?;
+            self.is_known_late.fetch_or(is_published, SeqCst);
+        }
+        Ok(self.is_known_late.load(SeqCst))
     }
 
     /// Ends a late run's publishing. The user never sees this error.

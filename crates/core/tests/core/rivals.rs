@@ -1,5 +1,6 @@
 //! Two runs with no lock, where the second starts and ends at a chosen moment of the first.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
@@ -38,8 +39,11 @@ fn overtaken(
         Arc::new(AtomicUsize::new(0)),
     );
     let counter = staged.clone();
+    let created = Mutex::new(HashSet::new());
     let network: Network = Arc::new(move |action, path| {
-        if action == "create" && (path.contains("/new-") || path.contains("/upload-")) {
+        let stages = action == "create" && (path.contains("/new-") || path.contains("/upload-"));
+        // The record of an upload is put a second time, to test the store.
+        if stages && created.lock().unwrap().insert(path.to_owned()) {
             counter.fetch_add(1, SeqCst);
         }
         let commits = match action {
