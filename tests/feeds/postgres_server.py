@@ -22,6 +22,12 @@ def programs():
     return plugins[-1].parents[1] / "bin"
 
 
+def known_settings():
+    """Older servers refuse a setting that newer ones need."""
+    listed = subprocess.check_output([programs() / "postgres", "--describe-config"], text=True)
+    return {line.split("\t")[0] for line in listed.splitlines()}
+
+
 @dataclass(frozen=True)
 class Database:
     port: int
@@ -75,6 +81,8 @@ def server():
             "fsync": "off",
             "timezone": "Europe/Berlin",
         }
+        if "output_plugin_libraries" in known_settings():
+            settings["output_plugin_libraries"] = "wal2json"
         run("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
         flags = " ".join(f"-c {name}={value}" for name, value in settings.items())
         run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", flags)
