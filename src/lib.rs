@@ -67,6 +67,17 @@ pub fn hide_contained_panics() {
     }));
 }
 
+/// Huge pages make a run a tenth quicker, but round its memory up by more than a small limit allows.
+#[cfg(target_os = "linux")]
+fn forgo_huge_pages_under(memory_limit: Option<u64>) {
+    const SMALLEST_WITH_ROOM: u64 = 256 << 20;
+    if memory_limit.is_some_and(|limit| limit < SMALLEST_WITH_ROOM)
+        && let Err(error) = rustix::thread::disable_transparent_huge_pages(true)
+    {
+        tracing::debug!(%error, "going on with huge pages");
+    }
+}
+
 /// `None` for a command that has said all as it went.
 fn run(invocation: Invocation, arguments: &[OsString]) -> Result<Option<Answer>> {
     let mut request = match invocation.task {
@@ -87,6 +98,9 @@ fn run(invocation: Invocation, arguments: &[OsString]) -> Result<Option<Answer>>
             }));
         }
     };
+
+    #[cfg(target_os = "linux")]
+    forgo_huge_pages_under(request.table.memory_limit);
 
     // Lines of a log, or of a watch, would tear a progress bar apart.
     let watched = match &request.action {
