@@ -27,6 +27,9 @@ pub use zoned::in_zone;
 /// Every one of them costs memory, however small the file is.
 pub const MAX_LEAVES: usize = 20_000;
 
+/// One read of so many last bytes gets the whole footer of most files.
+pub const LIKELY_FOOTER: u64 = 16 << 10;
+
 /// Parquet, ORC or text, with whatever the table says about it.
 pub trait Format: Send + Sync {
     /// Reads a file's footer or header, and no more.

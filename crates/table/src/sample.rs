@@ -9,7 +9,7 @@ use keepone_base::parallel::both;
 use keepone_base::{Error, ErrorKind, ReadAhead, Result, Source};
 use keepone_catalog::Registry;
 use keepone_commit::TableFile;
-use keepone_format::{DataFile, Format};
+use keepone_format::{DataFile, Format, LIKELY_FOOTER};
 use keepone_options::TableFormat;
 use keepone_options::expression::Expression;
 
@@ -22,8 +22,6 @@ use crate::folders::{FolderListing, Folders, Levels, PartitionFolder};
 
 /// So many of a file's first bytes tell its format.
 const MAGIC_BYTES: u64 = 4;
-/// So many of its last bytes are fetched along with those, since its format will ask for them.
-const LIKELY_FOOTER: u64 = 16 << 10;
 
 /// Columns, and values of them whose folders should be tried first.
 pub type Hint = Levels;
@@ -204,6 +202,7 @@ pub fn open(files: &FileOpener, description: &Description, file: &TableFile) -> 
         Some(format) => format,
         None => {
             let size = source.size();
+            // Whichever format it is will ask for these bytes.
             let fetch_footer = || source.expect(once(size.saturating_sub(LIKELY_FOOTER)..size));
             both(
                 source.is_remote(),

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use keepone_base::{Error, MemorySource, Result, Source};
+use keepone_format::LIKELY_FOOTER;
 
 use super::input::Input;
 use crate::codec::Codec;
@@ -14,8 +15,6 @@ use crate::proto::{MAX_FIELDS, Message};
 use crate::spec::{ENTRIES, MAGIC, footer, postscript, statistics, stripe};
 use crate::style::Style;
 
-/// One read of this size gets the whole tail of most files.
-const TAIL_GUESS: u64 = 16 << 10;
 const ACID_COLUMNS: [&str; 6] = [
     "operation",
     "originalTransaction",
@@ -79,7 +78,7 @@ impl StripeSpan {
 
 impl Tail {
     pub fn read(source: Arc<dyn Source>, declared: &Arc<Declared>) -> Result<Self> {
-        let guess_start = source.size().saturating_sub(TAIL_GUESS);
+        let guess_start = source.size().saturating_sub(LIKELY_FOOTER);
         let guess = MemorySource::shared(source.name(), source.read(guess_start..source.size())?);
         let (script, script_start) = read_postscript(guess.as_ref())?;
         let codec = Codec::new(

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, SchemaRef};
 use bytes::Bytes;
 use keepone_base::Source;
+use keepone_format::LIKELY_FOOTER;
 use keepone_values::instants::{marked, names_zone};
 use keepone_values::{WIDE_TIMESTAMP, Zone, find_field};
 
@@ -19,8 +20,6 @@ const ENCRYPTED: &str = "it is encrypted Parquet, which keepone cannot read or r
 
 /// The footer's length and the magic.
 const TRAILER: u64 = 8;
-/// One read of this size gets most footers whole.
-const TAIL: u64 = 16 << 10;
 
 /// An opened file.
 pub struct Footer {
@@ -142,7 +141,7 @@ impl RowGroup {
 
 fn footer_bytes(source: &dyn Source) -> Outcome<Bytes> {
     let size = source.size();
-    let tail = source.read(size.saturating_sub(TAIL)..size)?;
+    let tail = source.read(size.saturating_sub(LIKELY_FOOTER)..size)?;
     if tail.ends_with(ENCRYPTED_MAGIC) {
         return Err(unsupported(ENCRYPTED));
     }
