@@ -73,9 +73,7 @@ impl Rewrite<'_> {
                 return Ok(None);
             };
             let chunk = self.block.chunk(stored)?;
-            if !self.can_copy(&chunk, leaf)?
-                || !has_dictionary(&chunk, self.layout.categories(index))?
-            {
+            if !self.is_copyable(&chunk, index)? {
                 return Ok(None);
             }
             chunks.push(ReadyChunk::copied(&chunk, leaf)?);
@@ -157,7 +155,7 @@ impl Rewrite<'_> {
         };
         let chunk = self.block.chunk(stored)?;
         let categories = self.layout.categories(index);
-        let copyable = self.can_copy(&chunk, leaf)? && has_dictionary(&chunk, categories)?;
+        let copyable = self.is_copyable(&chunk, index)?;
         // Patching takes unused entries out of a dictionary.
         let patchable =
             leaf.max_rep == 0 && categories.is_none() && !self.layout.format.general_only;
@@ -176,9 +174,16 @@ impl Rewrite<'_> {
         )
     }
 
+    /// Whether a stored chunk's pages may become those of the new file's leaf number `index`.
+    fn is_copyable(&self, chunk: &Chunk, index: usize) -> Outcome<bool> {
+        let leaf = &self.layout.description.schema.leaves[index];
+        Ok(self.is_read_alike(chunk, leaf)?
+            && has_dictionary(chunk, self.layout.categories(index))?)
+    }
+
     /// Copied bytes come with their sizes and statistics, which readers judge by the footer around
     /// them. So a flaw that they allow for under one writer's name must not move under another.
-    fn can_copy(&self, chunk: &Chunk, leaf: &Leaf) -> Outcome<bool> {
+    fn is_read_alike(&self, chunk: &Chunk, leaf: &Leaf) -> Outcome<bool> {
         let theirs = &chunk.file.description;
         let writer = &theirs.origin;
         if leaf.declared_order != chunk.leaf.declared_order
