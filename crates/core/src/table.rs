@@ -255,9 +255,10 @@ impl Table {
 
     /// The options that `keepone-runtime` acts on.
     pub(crate) fn resources(&self) -> Resources {
+        let scheme = self.location.split_once("://").map(|(scheme, _)| scheme);
         Resources {
             threads: self.threads,
-            is_on_server: self.location.contains("://"),
+            is_on_server: scheme.is_some_and(|scheme| !scheme.eq_ignore_ascii_case("file")),
             memory_limit: self.memory_limit,
             storage_options: self.storage_options.clone(),
             observer: self.observer.clone(),

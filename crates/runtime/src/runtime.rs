@@ -29,7 +29,7 @@ const WAITING_THREADS: usize = 32;
 pub struct Resources {
     /// The default is one thread a core, or more for a table on a server.
     pub threads: Option<usize>,
-    /// Whether the table is named by a URL.
+    /// Whether the table is named by a URL other than `file://`.
     #[serde(skip)]
     pub is_on_server: bool,
     /// In bytes. The default is half of the machine's memory.
