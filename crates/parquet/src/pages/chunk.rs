@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use keepone_base::Source;
 
-use super::{Codec, Walk};
+use super::{Codec, Stream, Walk};
 use crate::fault::{Outcome, damaged, ensure, unsupported};
 use crate::metadata::ids::{bloom_filter, chunk, column};
 use crate::metadata::{Footer, MAGIC, Statistics};
@@ -130,8 +130,15 @@ impl<'a> Chunk<'a> {
     /// Loaded when a page first needs it.
     pub fn dictionary(&self) -> Outcome<Arc<Values>> {
         self.dictionary
-            .get_or_init(|| self.open_dictionary().map(Arc::new))
+            .get_or_init(|| Ok(Arc::new(self.open_dictionary()?.0)))
             .clone()
+    }
+
+    /// Loads the dictionary now, and gives its stream, which is not kept.
+    pub fn load_dictionary(&self) -> Outcome<Option<Stream>> {
+        let (entries, stream) = self.open_dictionary()?;
+        self.dictionary.get_or_init(|| Ok(Arc::new(entries)));
+        Ok(stream)
     }
 
     pub fn walk(&self) -> Walk {

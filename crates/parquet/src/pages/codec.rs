@@ -10,10 +10,10 @@ use parquet::compression::{self, CodecOptions, create_codec};
 
 use crate::fault::{Outcome, damaged, ensure, foreign, unsupported};
 use crate::metadata::ids::codec;
-use crate::snappy;
+use crate::snappy::{self, Decoded};
 
-/// No Snappy or LZ4 stream grows more than this.
-const MAX_LZ_RATIO: usize = 256;
+/// No LZ4 stream grows more than this.
+const MAX_LZ4_RATIO: usize = 256;
 /// Four bytes can stand for a block of 128 KiB.
 const MAX_ZSTD_RATIO: usize = 32 << 10;
 const BROTLI_BUFFER: usize = 32 << 10;
@@ -60,17 +60,23 @@ impl Codec {
         self.id == codec::NONE
     }
 
-    /// Like [`Self::decompress`], for a page of strings of which the first `wanted` bytes will do.
-    pub fn decompress_strings(self, packed: &Bytes, size: usize, wanted: usize) -> Outcome<Bytes> {
+    /// At least the first `wanted` of a page's `size` bytes. If they are all, and the codec is Snappy,
+    /// also the stream.
+    pub fn decompress(
+        self,
+        packed: &Bytes,
+        size: usize,
+        wanted: usize,
+    ) -> Outcome<(Bytes, Option<Decoded>)> {
         if self.id != codec::SNAPPY || size == 0 {
-            return self.decompress(packed, size);
+            return Ok((self.decompress_whole(packed, size)?, None));
         }
-        Ok(snappy::decompress(packed, size, wanted)
-            .ok_or_else(|| damaged("a page is not valid Snappy"))?
-            .into())
+        let (plain, stream) = snappy::decompress(packed, size, wanted)
+            .ok_or_else(|| damaged("a page is not valid Snappy"))?;
+        Ok((plain.into(), stream))
     }
 
-    pub fn decompress(self, packed: &Bytes, size: usize) -> Outcome<Bytes> {
+    fn decompress_whole(self, packed: &Bytes, size: usize) -> Outcome<Bytes> {
         const WRONG_SIZE: &str = "a page does not have the size that it says";
         if self.is_none() || size == 0 {
             return Ok(packed.slice(..size.min(packed.len())));
@@ -78,7 +84,7 @@ impl Codec {
         let ratio = match self.id {
             codec::GZIP | codec::BROTLI => usize::MAX,
             codec::ZSTD => MAX_ZSTD_RATIO,
-            _ => MAX_LZ_RATIO,
+            _ => MAX_LZ4_RATIO,
         };
         ensure(size / ratio <= packed.len(), WRONG_SIZE)?;
         let mut plain = Vec::new();

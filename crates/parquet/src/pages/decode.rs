@@ -2,11 +2,13 @@
 
 use bytes::Bytes;
 
-use super::{Chunk, Codec, StoredPage, encodings, is_dictionary_encoding, rle};
+use super::{Chunk, StoredPage, encodings, is_dictionary_encoding, rle};
 use crate::cells::{Cells, Levels};
+use crate::extent::Order;
 use crate::fault::{Outcome, damaged, ensure, unsupported};
 use crate::metadata::ids::{encoding, page_type, page_v1, page_v2, physical};
 use crate::schema::Leaf;
+use crate::snappy::{Decoded, Number};
 use crate::values::{Values, Width};
 
 /// Decompressed beyond the likely end of a page's first rows, besides a sixteenth of the page.
@@ -22,9 +24,11 @@ struct Sections {
 
 /// The Snappy stream in which a page's values are plain, for their successors to reuse.
 pub struct Stream {
-    pub packed: Bytes,
+    pub decoded: Decoded,
     /// Where the first value starts in all that it decompresses to.
     pub start: usize,
+    /// What the values are, if they are whole numbers.
+    pub number: Option<Number>,
 }
 
 impl Chunk<'_> {
@@ -77,14 +81,19 @@ impl Chunk<'_> {
         Ok((Cells::plain(levels, values), stream))
     }
 
-    /// `None` for another codec, and for booleans, which are stored as bits.
-    fn stream(&self, packed: Bytes, start: usize) -> Outcome<Option<Stream>> {
-        let is_reusable = self.codec()? == Codec::SNAPPY && self.leaf.physical != physical::BOOLEAN;
-        Ok(is_reusable.then_some(Stream { packed, start }))
-    }
-
-    pub fn dictionary_stream(&self, page: &StoredPage) -> Outcome<Option<Stream>> {
-        self.stream(page.body(self)?, 0)
+    /// `None` for booleans, which are stored as bits.
+    fn stream(&self, decoded: Option<Decoded>, start: usize) -> Option<Stream> {
+        let number = match self.leaf.width {
+            Width::Fixed(width) if self.leaf.order == Order::Decimal => {
+                Some(Number::Decimal(width))
+            }
+            _ => (self.leaf.physical == physical::INT64).then_some(Number::Long),
+        };
+        Some(Stream {
+            decoded: decoded.filter(|_| self.leaf.physical != physical::BOOLEAN)?,
+            start,
+            number,
+        })
     }
 
     /// The chunk's first page, if it is a dictionary.
@@ -93,28 +102,21 @@ impl Chunk<'_> {
             .filter(|page| page.kind == page_type::DICTIONARY))
     }
 
-    pub(super) fn open_dictionary(&self) -> Outcome<Values> {
+    pub(super) fn open_dictionary(&self) -> Outcome<(Values, Option<Stream>)> {
         let page = self
             .dictionary_page()?
             .ok_or_else(|| damaged("a dictionary page is missing"))?;
-        let plain = self.decompress(
-            &page.body(self)?,
-            page.uncompressed_size,
-            page.uncompressed_size,
-        )?;
-        encodings::decode(encoding::PLAIN, self.leaf, plain, page.levels)
-    }
-
-    fn decompress(&self, packed: &Bytes, size: usize, wanted: usize) -> Outcome<Bytes> {
-        match self.leaf.width {
-            Width::Fixed(_) => self.codec()?.decompress(packed, size),
-            _ => self.codec()?.decompress_strings(packed, size, wanted),
-        }
+        let size = page.uncompressed_size;
+        let (plain, decoded) = self.codec()?.decompress(&page.body(self)?, size, size)?;
+        let entries = encodings::decode(encoding::PLAIN, self.leaf, plain, page.levels)?;
+        Ok((entries, self.stream(decoded, 0)))
     }
 
     fn v1_sections(&self, page: &StoredPage, wanted: usize) -> Outcome<Sections> {
         let packed = page.body(self)?;
-        let mut values = self.decompress(&packed, page.uncompressed_size, wanted)?;
+        let (mut values, decoded) =
+            self.codec()?
+                .decompress(&packed, page.uncompressed_size, wanted)?;
         let size = values.len();
         let mut levels = |max: u8, encoding_id| match page.detail.int(encoding_id) {
             _ if max == 0 => Ok(Bytes::new()),
@@ -129,7 +131,7 @@ impl Chunk<'_> {
         Ok(Sections {
             rep,
             def,
-            stream: self.stream(packed, size - values.len())?,
+            stream: self.stream(decoded, size - values.len()),
             values,
         })
     }
@@ -149,8 +151,8 @@ impl Chunk<'_> {
         )?;
         let (rep, def) = (body.split_to(rep as usize), body.split_to(def as usize));
         let size = page.uncompressed_size - rep.len() - def.len();
-        let (values, stream) = if compressed {
-            (self.decompress(&body, size, wanted)?, self.stream(body, 0)?)
+        let (values, decoded) = if compressed {
+            self.codec()?.decompress(&body, size, wanted)?
         } else {
             (body, None)
         };
@@ -158,7 +160,7 @@ impl Chunk<'_> {
             rep,
             def,
             values,
-            stream,
+            stream: self.stream(decoded, 0),
         })
     }
 

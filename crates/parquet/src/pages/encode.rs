@@ -10,7 +10,7 @@ use crate::fault::{Outcome, unsupported};
 use crate::metadata::Summary;
 use crate::metadata::ids::{dictionary_page, encoding, page, page_type, page_v1, page_v2};
 use crate::schema::Leaf;
-use crate::snappy::{self, Run};
+use crate::snappy::{self, Decoded, Number, Run};
 use crate::thrift::Record;
 use crate::values::Values;
 
@@ -61,8 +61,18 @@ impl Page {
 
 /// What a new page's plain values have in common with an old Snappy stream.
 pub struct Reuse {
-    pub packed: Bytes,
+    pub old: Decoded,
     pub runs: Vec<Run>,
+    /// What the values are, if they are whole numbers.
+    pub number: Option<Number>,
+}
+
+impl Reuse {
+    /// The new page's stream, where a quicker way than compressing it afresh is about as good.
+    fn compress(&self, levels: &[u8], values: &[u8]) -> Option<Vec<u8>> {
+        snappy::recompress(&self.old, levels, values, &self.runs)
+            .or_else(|| snappy::compress_numbers(self.old.ratio(), levels, values, self.number?))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -186,9 +196,7 @@ impl PageFormat {
         reuse: Option<Reuse>,
     ) -> Outcome<(Piece, u64)> {
         let plain_size = size(uncompressed.len() + levels.len() + values.len())?;
-        let reused =
-            reuse.and_then(|old| snappy::recompress(&old.packed, levels, values, &old.runs));
-        let packed = match reused {
+        let packed = match reuse.and_then(|old| old.compress(levels, values)) {
             Some(packed) => packed,
             None => self.codec.compress(&[levels, values])?,
         };

@@ -13,7 +13,7 @@ use crate::cells::Cells;
 use crate::fault::Outcome;
 use crate::interner::Interner;
 use crate::metadata::Summary;
-use crate::pages::{Page, PageFormat, StoredPage};
+use crate::pages::{Page, PageFormat, StoredPage, Stream};
 use crate::values::Values;
 
 /// The indices of a chunk with more rows than this are decoded again rather than kept.
@@ -47,6 +47,10 @@ impl Patcher<'_> {
             return Ok((None, self.each(targets, |target| self.direct_page(target))?));
         };
         let copied = Page::copied(&stored, Summary::EMPTY);
+        let mut stream = None;
+        if targets.iter().any(|target| !target.edits.is_empty()) {
+            stream = self.chunk.load_dictionary()?;
+        }
         let pages = self.each(targets, |target| self.find_splices(target))?;
         if pages.iter().all(|page| page.splices.is_empty()) {
             return Ok((Some(copied), targets.iter().map(|_| None).collect()));
@@ -55,16 +59,20 @@ impl Patcher<'_> {
         let (dictionary, patched) = rayon::join(
             || match &revision.steps[..] {
                 [] => Ok(copied),
-                _ => self.dictionary_page(&stored, &revision),
+                _ => self.dictionary_page(&stored, stream, &revision),
             },
             || self.each(pages, |page| self.indexed_page(page, &revision)),
         );
         Ok((Some(dictionary?), patched?))
     }
 
-    fn dictionary_page(&self, stored: &StoredPage, revision: &Revision) -> Outcome<Page> {
+    fn dictionary_page(
+        &self,
+        stored: &StoredPage,
+        stream: Option<Stream>,
+        revision: &Revision,
+    ) -> Outcome<Page> {
         let (old, steps) = (self.chunk.dictionary()?, revision.steps.iter().cloned());
-        let stream = self.chunk.dictionary_stream(stored)?;
         PageFormat::of(stored, self.chunk.codec()?).dictionary_page(
             self.chunk.leaf,
             &revision.entries,

@@ -181,7 +181,8 @@ pub fn reuse(
     }
     assert_eq!(count, new.len(), "the steps are those that made the values");
     Reuse {
-        packed: stream.packed,
+        old: stream.decoded,
         runs,
+        number: stream.number,
     }
 }

@@ -91,15 +91,10 @@ impl Tag {
         tag & 3 == LITERAL
     }
 
-    /// The size of a usual element. Each step of a walk waits for this, and a table would be slower.
+    /// The size of a usual element. A table would be slower.
     #[inline]
-    pub fn size_of(tag: u8) -> usize {
-        let tag = usize::from(tag);
-        select_unpredictable(
-            tag & 3 == usize::from(LITERAL),
-            (tag >> 2) + 2,
-            (tag & 3) + 1,
-        )
+    pub fn size_of(tag: u8) -> u8 {
+        select_unpredictable(Self::is_literal(tag), (tag >> 2) + 2, (tag & 3) + 1)
     }
 
     /// `next` is the two bytes after the tag.
@@ -141,12 +136,18 @@ static TAGS: [Tag; 256] = {
     tags
 };
 
+/// `len` is from 1 to 60.
+#[inline(always)]
+pub fn short_literal_tag(len: usize) -> u8 {
+    ((len - 1) as u8) << 2 | LITERAL
+}
+
 /// `bytes` is not empty.
 #[inline]
 pub fn put_literal(bytes: &[u8], out: &mut Vec<u8>) {
     let number = bytes.len() - 1;
     if bytes.len() <= SHORT_LITERAL {
-        out.push((number as u8) << 2 | LITERAL);
+        out.push(short_literal_tag(bytes.len()));
     } else {
         let extra = number.ilog2() as usize / 8 + 1;
         out.push(((SHORT_LITERAL - 1 + extra) as u8) << 2 | LITERAL);
@@ -155,13 +156,24 @@ pub fn put_literal(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(bytes);
 }
 
-/// `len` is from [`MIN_MATCH`] to [`MAX_MATCH`], and `distance` from 1 to [`MAX_DISTANCE`].
+/// `len` is from 1 to [`MAX_MATCH`], and `distance` from 1 to [`MAX_DISTANCE`].
 #[inline]
 pub fn put_match(len: usize, distance: usize, out: &mut Vec<u8>) {
-    let [low, high] = (distance as u16).to_le_bytes();
-    if len < MIN_MATCH + 8 && high < 8 {
-        out.extend_from_slice(&[high << 5 | ((len - MIN_MATCH) as u8) << 2 | MATCH_1, low]);
-    } else {
-        out.extend_from_slice(&[((len - 1) as u8) << 2 | MATCH_2, low, high]);
-    }
+    let (bytes, size) = spell_match(len, distance);
+    out.extend_from_slice(&bytes.to_le_bytes());
+    out.truncate(out.len() - 4 + size);
+}
+
+/// What [`put_match`] writes, as the low bytes of a number, and how many those are.
+#[inline(always)]
+pub fn spell_match(len: usize, distance: usize) -> (u32, usize) {
+    let (len, distance) = (len as u32, distance as u32);
+    let excess = len.wrapping_sub(MIN_MATCH as u32);
+    let is_short = (excess < 8) & (distance < 1 << 11);
+    let short = (distance & 0xff) << 8 | distance >> 8 << 5 | excess << 2 | u32::from(MATCH_1);
+    let long = distance << 8 | (len - 1) << 2 | u32::from(MATCH_2);
+    (
+        select_unpredictable(is_short, short, long),
+        3 - usize::from(is_short),
+    )
 }

@@ -5,10 +5,12 @@
 mod compress;
 mod decompress;
 mod element;
+mod numbers;
 mod reuse;
 
 pub use compress::compress;
-pub use decompress::decompress;
+pub use decompress::{Decoded, decompress};
+pub use numbers::{Number, compress_numbers};
 pub use reuse::{Run, recompress};
 
 #[cfg(test)]
@@ -17,6 +19,15 @@ mod tests {
 
     use super::*;
     use crate::thrift::get_varint;
+
+    fn first_bytes(packed: &[u8], size: usize, wanted: usize) -> Option<Vec<u8>> {
+        Some(decompress(&packed.to_vec().into(), size, wanted)?.0)
+    }
+
+    fn decoded(packed: &[u8], size: usize) -> Decoded {
+        let (_, decoded) = decompress(&packed.to_vec().into(), size, size).unwrap();
+        decoded.unwrap()
+    }
 
     /// Noise, runs and repeats, near and far.
     fn sample(rng: &mut Rng) -> Vec<u8> {
@@ -38,10 +49,13 @@ mod tests {
             let (head, tail) = plain.split_at(rng.usize(..plain.len()));
             let packed = compress(&[head, tail]).unwrap();
             assert_eq!(reference.decompress_vec(&packed).unwrap(), plain);
-            assert_eq!(decompress(&packed, plain.len(), usize::MAX).unwrap(), plain);
+            assert_eq!(
+                first_bytes(&packed, plain.len(), usize::MAX).unwrap(),
+                plain
+            );
             let wanted = rng.usize(..plain.len());
             assert_eq!(
-                decompress(&packed, plain.len(), wanted).unwrap(),
+                first_bytes(&packed, plain.len(), wanted).unwrap(),
                 plain[..wanted]
             );
             for _ in 0..10 {
@@ -52,7 +66,7 @@ mod tests {
                     .ok()
                     .filter(|bytes| bytes.len() == plain.len());
                 assert_eq!(
-                    decompress(&damaged, plain.len(), usize::MAX),
+                    first_bytes(&damaged, plain.len(), usize::MAX),
                     expected,
                     "seed {seed}"
                 );
@@ -81,7 +95,7 @@ mod tests {
     fn assert_reuse_is_exact(rng: &mut Rng, packed: &[u8], old: &[u8]) {
         let edits = rng.choice([1, 5, 500]).unwrap();
         let (new, runs) = edited(rng, old, edits);
-        let reused = reuse::reuse(packed, b"head", &new, &runs).unwrap();
+        let reused = reuse::reuse(&decoded(packed, old.len()), b"head", &new, &runs).unwrap();
         let plain = snap::raw::Decoder::new().decompress_vec(&reused).unwrap();
         assert!(plain == [b"head", &new[..]].concat());
     }
@@ -116,7 +130,7 @@ mod tests {
                 len: kept.len(),
             });
             let afresh = compress(&[&plain]).unwrap();
-            let reused = recompress(&packed, &[], &plain, &runs);
+            let reused = recompress(&decoded(&packed, plain.len()), &[], &plain, &runs);
             reuses += usize::from(reused.is_some());
             packed = reused.unwrap_or(afresh.clone());
             assert!(packed.len() * 100 < afresh.len() * 105, "edit {edit}");
@@ -134,8 +148,8 @@ mod tests {
         keepone_base::fuzz::run("Snappy", &seeds, 1000, |packed| {
             // The size that the stream claims, however large, is what a page's header would say.
             let size = get_varint(packed).map_or(0, |(size, _)| size as usize);
-            decompress(packed, size, size / 2);
-            if let Some(plain) = decompress(packed, size, usize::MAX) {
+            first_bytes(packed, size, size / 2);
+            if let Some(plain) = first_bytes(packed, size, usize::MAX) {
                 assert_reuse_is_exact(&mut Rng::with_seed(packed.len() as u64), packed, &plain);
                 assert_eq!(snap::raw::Decoder::new().decompress_vec(packed), Ok(plain));
             }

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::compress::put_elements;
+use super::decompress::{Decoded, Stretch};
 use super::element::{Element, MAX_DISTANCE, MAX_MATCH, MIN_MATCH, Tag, put_literal, put_match};
 use crate::thrift::{get_varint, put_varint};
 
@@ -40,24 +41,25 @@ impl Run {
 
 /// One stream of `head` and `new`, unless compressing afresh is better.
 ///
-/// `old` is a valid stream. `runs` ascend on both sides, and their bytes are equal on both.
-pub fn recompress(old: &[u8], head: &[u8], new: &[u8], runs: &[Run]) -> Option<Vec<u8>> {
+/// `runs` ascend on both sides, and their bytes are equal on both.
+pub fn recompress(old: &Decoded, head: &[u8], new: &[u8], runs: &[Run]) -> Option<Vec<u8>> {
     if runs.is_empty() || new.len() / runs.len() < SHORTEST_AVERAGE_RUN {
         return None;
     }
-    let (old_size, _) = get_varint(old)?;
     let out = reuse(old, head, new, runs)?;
-    let step = |packed: usize, plain: f64| (packed as f64 / plain).log(RATIO_STEP).floor();
-    let new_size = (head.len() + new.len()) as f64;
-    (step(out.len(), new_size) <= step(old.len(), old_size as f64)).then_some(out)
+    let step = |ratio: f64| ratio.log(RATIO_STEP).floor();
+    let new_ratio = out.len() as f64 / (head.len() + new.len()) as f64;
+    (step(new_ratio) <= step(old.ratio())).then_some(out)
 }
 
-pub(super) fn reuse(old: &[u8], head: &[u8], new: &[u8], runs: &[Run]) -> Option<Vec<u8>> {
+pub(super) fn reuse(old: &Decoded, head: &[u8], new: &[u8], runs: &[Run]) -> Option<Vec<u8>> {
+    let (stretches, old) = (&old.stretches[..], &old.packed[..]);
     let mut out = Vec::with_capacity(old.len() + old.len() / 16 + 64);
     put_varint((head.len() + new.len()) as u64, &mut out);
     put_elements(head, &mut out).ok()?;
     let mut rewriter = Rewriter {
         old,
+        stretches,
         read: get_varint(old)?.1,
         at: 0,
         new,
@@ -73,6 +75,8 @@ pub(super) fn reuse(old: &[u8], head: &[u8], new: &[u8], runs: &[Run]) -> Option
 
 struct Rewriter<'a> {
     old: &'a [u8],
+    /// Those of the old stream, but for some that have been passed.
+    stretches: &'a [Stretch],
     /// Where the next element is in the old stream.
     read: usize,
     /// Where its bytes start among the old ones.
@@ -112,13 +116,33 @@ impl Rewriter<'_> {
 
     /// Copies the next elements as they are, for as long as all that they touch lies in the run.
     fn copy_intact_elements(&mut self, run: &Run) -> Option<()> {
-        let (read, at) = pass_intact_elements(self.old, self.read, self.at, run);
+        let (read, at) = self.end_of_intact_elements(run);
         if at > self.at {
             self.put_new_bytes(run.moved(self.at))?;
             self.out.extend_from_slice(self.old.get(self.read..read)?);
             (self.read, self.at, self.written) = (read, at, run.moved(at));
         }
         Some(())
+    }
+
+    /// Where those elements end, in the old stream and among its bytes. Most stretches are passed whole.
+    fn end_of_intact_elements(&mut self, run: &Run) -> (usize, usize) {
+        let (mut read, mut at) = (self.read, self.at);
+        while let [stretch, later @ ..] = self.stretches {
+            if read < stretch.read {
+                let is_intact = stretch.first_source >= run.old && stretch.written <= run.old_end();
+                (read, at) = if is_intact {
+                    (stretch.read, stretch.written)
+                } else {
+                    pass_intact_elements(&self.old[..stretch.read], read, at, run)
+                };
+            }
+            if read < stretch.read {
+                break;
+            }
+            self.stretches = later;
+        }
+        (read, at)
     }
 
     /// Writes a match for these old bytes of the last run, if the bytes that they repeat were kept too.
@@ -155,7 +179,7 @@ impl Rewriter<'_> {
 }
 
 /// From the element at `read`, which starts at `at` in the run, to the first that does not end in
-/// the run or repeats bytes from before it.
+/// the run or repeats bytes from before it, or to the end of `old`.
 fn pass_intact_elements(old: &[u8], mut read: usize, mut at: usize, run: &Run) -> (usize, usize) {
     let end = run.old_end();
     loop {
@@ -167,7 +191,8 @@ fn pass_intact_elements(old: &[u8], mut read: usize, mut at: usize, run: &Run) -
             if tag.len as usize > MAX_MATCH || tag.distance([second, third]) > at - run.old {
                 break;
             }
-            (read, at) = (read + Tag::size_of(first), at + tag.len as usize);
+            read += usize::from(Tag::size_of(first));
+            at += tag.len as usize;
         }
         match old.get(read..).and_then(Element::parse) {
             Some(next) if at + next.len <= end && next.distance.unwrap_or(0) <= at - run.old => {

@@ -1,20 +1,22 @@
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
-use arrow::compute::interleave;
+use arrow::compute::{cast, interleave};
+use arrow::datatypes::{DataType, Decimal128Type};
 use bytes::Bytes;
 use fastrand::Rng;
 use keepone_format::Edits;
 use keepone_parquet::Parquet;
 use parquet::arrow::arrow_reader::RowSelection;
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Encoding};
 use parquet::file::metadata::SortingColumn;
+use parquet::file::properties::WriterVersion;
 
 use crate::support::*;
 use crate::{random, truth};
 
-/// Random edits, and the rows that they leave.
-fn random_edits(rng: &mut Rng, old: &RecordBatch) -> (Edits, RecordBatch) {
+fn random_edits(rng: &mut Rng, old: &RecordBatch) -> Edits {
     let len = old.num_rows() as u32;
     let replaced = random::some_rows(rng, len);
     let dropped: Vec<u32> = random::some_rows(rng, len)
@@ -30,33 +32,30 @@ fn random_edits(rng: &mut Rng, old: &RecordBatch) -> (Edits, RecordBatch) {
     let values: Vec<_> = (0..old.num_columns())
         .map(|column| Some(rng.choice(&sources)?.as_ref()?.column(column).clone()))
         .collect();
-    let edited = |(old, new): (&ArrayRef, &Option<ArrayRef>)| {
+    Edits {
+        dropped,
+        replaced,
+        values,
+    }
+}
+
+/// The rows that the edits leave.
+fn edited(old: &RecordBatch, edits: &Edits) -> RecordBatch {
+    let column = |(old, new): (&ArrayRef, &Option<ArrayRef>)| {
         let source = |row| {
-            replaced
-                .binary_search(&row)
-                .ok()
+            let replacement = edits.replaced.binary_search(&row).ok();
+            replacement
                 .filter(|_| new.is_some())
                 .map_or((0, row as usize), |at| (1, at))
         };
-        let sources: Vec<_> = (0..len)
-            .filter(|row| !dropped.contains(row))
+        let sources: Vec<_> = (0..old.len() as u32)
+            .filter(|row| edits.dropped.binary_search(row).is_err())
             .map(source)
             .collect();
         interleave(&[old, new.as_ref().unwrap_or(old)], &sources).unwrap()
     };
-    let expected = RecordBatch::try_new(
-        old.schema(),
-        old.columns().iter().zip(&values).map(edited).collect(),
-    )
-    .unwrap();
-    (
-        Edits {
-            dropped,
-            replaced,
-            values,
-        },
-        expected,
-    )
+    let columns = old.columns().iter().zip(&edits.values).map(column);
+    RecordBatch::try_new(old.schema(), columns.collect()).unwrap()
 }
 
 fn assert_holds(file: &Bytes, expected: &RecordBatch) {
@@ -97,7 +96,8 @@ fn patching_encoding_and_folding_all_give_the_edited_rows_and_true_metadata() {
         let mut held = random::rows(rng, &schema, len);
         let mut file = foreign(&held, random::style(rng, &schema));
         for _ in 0..2 {
-            let (edits, expected) = random_edits(rng, &held);
+            let edits = random_edits(rng, &held);
+            let expected = edited(&held, &edits);
             let opened = open(&file);
             let folded = try_write(&*opened.layout().unwrap(), |writer| {
                 writer.fold(&*opened.block(0)?, &edits)
@@ -286,6 +286,49 @@ fn repeated_patches_stay_about_as_small_as_encoding_afresh() {
         file.len(),
         afresh.len()
     );
+}
+
+/// Its pages are long enough for each quicker way to compress them, which depends on how many rows change.
+#[test]
+fn long_snappy_pages_stay_exact_and_small_through_few_edits_and_many() {
+    let rng = &mut Rng::with_seed(1);
+    let sales = |rng: &mut Rng, len: usize| {
+        let mut numbers = |range: Range<i64>| -> Int64Array {
+            let number = |_| (rng.u32(..50) > 0).then(|| rng.i64(range.clone()));
+            (0..len).map(number).collect()
+        };
+        let prices = numbers(-1000..10_000_000).unary::<_, Decimal128Type>(i128::from);
+        table([
+            ("customer", Arc::new(numbers(0..2_000_000))),
+            (
+                "price",
+                Arc::new(prices.with_precision_and_scale(15, 2).unwrap()),
+            ),
+            ("note", cast(&numbers(0..1 << 40), &DataType::Utf8).unwrap()),
+        ])
+    };
+    for version in [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0] {
+        let style = || {
+            properties()
+                .set_writer_version(version)
+                .set_encoding(Encoding::PLAIN)
+                .set_dictionary_page_size_limit(40_000)
+                .set_compression(Compression::SNAPPY)
+        };
+        let mut held = sales(rng, 20_000);
+        let mut file = foreign(&held, style());
+        for one_in in [20, 5000, 20] {
+            let changed = (0..held.num_rows() as u32).filter(|_| rng.u32(..one_in) == 0);
+            let (dropped, replaced): (Vec<u32>, Vec<u32>) = changed.partition(|row| row % 5 == 0);
+            let edits = Edits {
+                dropped,
+                ..replacing(&replaced, &sales(rng, replaced.len()))
+            };
+            (file, held) = (copy(&file, &edits), edited(&held, &edits));
+            assert_holds(&file, &held);
+            assert!(file.len() * 100 < foreign(&held, style()).len() * 105);
+        }
+    }
 }
 
 #[test]
