@@ -26,7 +26,25 @@ mod tests {
 
     fn decoded(packed: &[u8], size: usize) -> Decoded {
         let (_, decoded) = decompress(&packed.to_vec().into(), size, size).unwrap();
-        decoded.unwrap()
+        let decoded = decoded.unwrap();
+        assert_stretches_are_true(&decoded);
+        decoded
+    }
+
+    /// Reuse copies a stretch unseen on their word.
+    fn assert_stretches_are_true(Decoded { packed, stretches }: &Decoded) {
+        let (mut read, mut written) = (get_varint(packed).unwrap().1, 0);
+        for stretch in stretches {
+            while read < stretch.read {
+                let element = element::Element::parse(&packed[read..]).unwrap();
+                if let Some(distance) = element.distance {
+                    assert!(stretch.first_source <= written - distance);
+                }
+                (read, written) = (read + element.size, written + element.len);
+            }
+            assert_eq!((stretch.read, stretch.written), (read, written));
+        }
+        assert_eq!(read, packed.len());
     }
 
     /// Noise, runs and repeats, near and far.
