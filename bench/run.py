@@ -94,7 +94,8 @@ def run_experiment(name: str, options: argparse.Namespace) -> None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     known = "; ".join(f"{group}: {', '.join(names)}" for group, names in GROUPS.items())
-    parser.add_argument("names", nargs="*", default=["main"], help=f"groups or their members ({known})")
+    names_help = f"groups or their members ({known})".replace("%", "%%")  # argparse formats it
+    parser.add_argument("names", nargs="*", default=["main"], help=names_help)
     parser.add_argument("--data", type=Path, required=True, help="folder for generated tables, kept between runs")
     parser.add_argument("--results", type=Path, help="the JSON file to update (default: results.json in --data)")
     parser.add_argument("--keepone", help="the binary; without it only the peers run")
