@@ -45,6 +45,6 @@ def test_every_engine_reads_long_pages_after_few_changes_and_many(spark, table, 
     assert duckdb.read_parquet(file).fetchall() == rows
     assert pl.read_parquet(file).rows() == rows
     assert sorted(map(tuple, spark.read.parquet(file).collect())) == rows
-    # It reads decimals as floats.
-    frame = fastparquet.ParquetFile(file).to_pandas(["id", "customer", "note"])
-    assert list(frame.itertuples(index=False, name=None)) == [(key, customer, note) for key, customer, _, note in rows]
+    # It reads decimals as floats, and loses the strings after a full dictionary, whoever wrote them.
+    frame = fastparquet.ParquetFile(file).to_pandas(["id", "customer"])
+    assert list(frame.itertuples(index=False, name=None)) == [row[:2] for row in rows]
