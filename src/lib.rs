@@ -3,6 +3,7 @@
 //! This library is shared by the binary and the Python package, and is internal to them. Programs use
 //! [`keepone_core`].
 
+mod allocator;
 mod cli;
 mod logging;
 mod manual;
@@ -25,10 +26,6 @@ pub use logging::is_ours;
 use progress::Progress;
 #[doc(hidden)]
 pub use request::{Action, Report, Request};
-
-/// Decoding and patching pages allocates and frees large buffers on every thread.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const DONE: u8 = 0;
 const DUPLICATES_FOUND: u8 = 1;
@@ -67,17 +64,6 @@ pub fn hide_contained_panics() {
     }));
 }
 
-/// Huge pages make a run a tenth quicker, but round its memory up by more than a small limit allows.
-#[cfg(target_os = "linux")]
-fn forgo_huge_pages_under(memory_limit: Option<u64>) {
-    const SMALLEST_WITH_ROOM: u64 = 256 << 20;
-    if memory_limit.is_some_and(|limit| limit < SMALLEST_WITH_ROOM)
-        && let Err(error) = rustix::thread::disable_transparent_huge_pages(true)
-    {
-        tracing::debug!(%error, "going on with huge pages");
-    }
-}
-
 /// `None` for a command that has said all as it went.
 fn run(invocation: Invocation, arguments: &[OsString]) -> Result<Option<Answer>> {
     let mut request = match invocation.task {
@@ -99,8 +85,7 @@ fn run(invocation: Invocation, arguments: &[OsString]) -> Result<Option<Answer>>
         }
     };
 
-    #[cfg(target_os = "linux")]
-    forgo_huge_pages_under(request.table.memory_limit);
+    allocator::suit(request.table.memory_limit);
 
     // Lines of a log, or of a watch, would tear a progress bar apart.
     let watched = match &request.action {
